@@ -34,7 +34,8 @@ class Scoring:
         """Raises `InputError` for a kind that no scorer knows."""
         if item.turns or item.world:
             return any([self.needs_judge(turn) for turn in item.turns if turn.kind])  # noqa: C419
-        return self._scorer(item.kind).judged or self._judge_decides(item)
+        scorer = self._scorers.get(item.kind) or self._scorer(item.kind)
+        return scorer.judged or (item.prefers_judge and self._judge_decides(item))
 
     async def verdict(self, item: Item, reply: Reply, judge: Judge) -> Verdict:
         own = await self._verdict_as(item.kind, item, reply, judge)

@@ -6,6 +6,7 @@ from fire_tui.core.plan import Plan
 from fire_tui.core.types import Item, Outcome, Verdict
 
 Span = tuple[int, int]
+_CORRECT, _WRONG = Outcome.CORRECT, Outcome.WRONG  # an enum's member is slow to look up
 
 
 class RuleScorer:
@@ -20,8 +21,8 @@ class RuleScorer:
 def compared(equal: bool, extracted: str, span: Span, reason: str, doubt: str | None = None) -> Verdict:
     """`doubt` says why the reading is a guess, where it is one."""
     if equal:
-        return Verdict(Outcome.CORRECT, 100.0, reason, extracted, span, doubt=doubt)
-    return Verdict(Outcome.WRONG, 0.0, reason, extracted, span, doubt=doubt)
+        return Verdict(_CORRECT, 100.0, reason, extracted, span, doubt=doubt)
+    return Verdict(_WRONG, 0.0, reason, extracted, span, doubt=doubt)
 
 
 def no_answer(reason: str, span: Span | None = None, doubt: str | None = None) -> Verdict:

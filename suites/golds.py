@@ -3,6 +3,7 @@
 import json
 import re
 import unicodedata
+from collections.abc import Sequence
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
@@ -14,6 +15,7 @@ from fire_tui.core.text import lazy_pattern
 from fire_tui.core.types import LABELS
 from fire_tui.suites.formats.rows import DEPTH, RowError, literal_of, missing, shown, text_of
 
+_MOST_OPTIONS = len(LABELS)
 _OWN_LABEL = lazy_pattern(r"[(（]?([A-J])(?:[)）、．:：]|\.(?![A-Z]\.))\s*(?=\S)")
 _LONE_CAPITAL = lazy_pattern(r"(?<![A-Za-z])[A-J](?![A-Za-z])")
 _BETWEEN_LETTERS = lazy_pattern(r"\band\b|[\s,;、.。&和()\[\]'\"]")
@@ -21,28 +23,33 @@ _BETWEEN_LETTERS = lazy_pattern(r"\band\b|[\s,;、.。&和()\[\]'\"]")
 
 def read_options(value: object) -> tuple[str, ...]:
     """From a list, an object keyed by letter, or a cell that holds either or a labelled option a line."""
-    if isinstance(value, str):
-        value = _from_cell(value.strip())
-    if isinstance(value, dict):
-        value = _in_label_order(value)
-    elif value is None or value == "":
-        return ()
-    if not isinstance(value, list):
-        raise RowError(f"`options` must be a list, not {shown(value)}.")
+    listed = value if isinstance(value, list) else _as_list(value)
     try:
-        options = list(map(str.strip, value))
+        options = tuple(map(str.strip, listed))
     except TypeError:
-        options = [text_of(each, "options") for each in value]
-    # Tables have as many columns as their longest question.
-    while options and not options[-1]:
-        options.pop()
+        options = tuple(text_of(each, "options") for each in listed)
+    if not all(options):
+        # Tables have as many columns as their longest question.
+        options = options[: max((at + 1 for at, text in enumerate(options) if text), default=0)]
+        if "" in options[:_MOST_OPTIONS]:
+            raise RowError(f"option {LABELS[options.index('')]} is empty.")
     if not options:
         return ()
-    if "" in options[: len(LABELS)]:
-        raise RowError(f"option {LABELS[options.index('')]} is empty.")
-    if not 2 <= len(options) <= len(LABELS):
-        raise RowError(f"a question has 2 to {len(LABELS)} options, and this one has {len(options)}.")
-    return _without_own_labels(options) if _OWN_LABEL.match(options[0]) else tuple(options)
+    if not 2 <= len(options) <= _MOST_OPTIONS:
+        raise RowError(f"a question has 2 to {_MOST_OPTIONS} options, and this one has {len(options)}.")
+    return _without_own_labels(options) if "A" in options[0] else options
+
+
+def _as_list(options: object) -> list[Any]:
+    if isinstance(options, str):
+        options = _from_cell(options.strip())
+    if isinstance(options, dict):
+        return _in_label_order(options)
+    if options is None or options == "":
+        return []
+    if not isinstance(options, list):
+        raise RowError(f"`options` must be a list, not {shown(options)}.")
+    return options
 
 
 def count_inline_options(question: str) -> int:
@@ -108,7 +115,7 @@ def _in_label_order(options: dict[object, object]) -> list[object]:
     return [by_label.get(label) for label in LABELS]
 
 
-def _without_own_labels(options: list[str]) -> tuple[str, ...]:
+def _without_own_labels(options: Sequence[str]) -> tuple[str, ...]:
     """Drop "A. ", "B. " where every option has its own, since the prompt adds them."""
     bare = []
     for label, option in zip(LABELS, options, strict=False):

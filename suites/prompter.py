@@ -40,9 +40,9 @@ class Prompter:
             text = f"{lead}\n\n{text}"
         if item.kind == "choice":
             shape = (item.language, item.multi, len(item.options))
-            if shape not in self._choice_formats:
-                self._choice_formats[shape] = self._choice_format(*shape)
-            text = self._choice_formats[shape].format(text, *item.options)
+            if (form := self._choice_formats.get(shape)) is None:
+                form = self._choice_formats[shape] = self._choice_format(*shape)
+            text = form.format(text, *item.options)
         elif item.kind == "json":
             text = fill(self.templates[f"json.{item.language}"], question=text, fields=outline(item.answer))
         elif item.kind in ("number", "math", "text", "date", "spans"):

@@ -34,6 +34,7 @@ from fire_tui.suites.published.fire import FIRE_EXAM, FIRE_SCENE
 from fire_tui.suites.published.reports import FINANCE_REASONING, FINANCEBENCH, TAT_QA
 
 _MOST_NAMED = 100
+_NOTHING: Sequence[str] = ()
 _GOLD_COLUMNS = ("answer", "rubric", "reference", "contains", "not_contains", "matches", "refuses")
 _FORMS = {
     "turns": """A conversation's turns are a list such as [{"question": "…"}].""",
@@ -144,7 +145,7 @@ class Survey:
                     self._tag_columns |= dict.fromkeys(key for key in either if fields[key] in tagged)
                 for turn in item.turns:
                     self._tag_columns |= {f"turns.{key}": None for key in turn.tags}
-                inputs, seen = layout.inputs, []
+                inputs, seen = layout.inputs, _NOTHING
                 if cells := sent and [(field, row[key]) for key, field in sent if row[key] not in ("", None)]:
                     own = read_inputs(cells)
                     inputs, seen = own.over(inputs), own.texts()
@@ -154,9 +155,8 @@ class Survey:
                     messages = item.messages or prompter.messages(item)
                 if used:
                     item = replace(item, documents=tuple(used.values()))
-                if (
-                    origin and not layout.ids_span_files
-                ):  # Each file or sheet numbers its own rows, so its ids take its name.
+                # Each file or sheet numbers its own rows, so its ids take its name.
+                if origin and not layout.ids_span_files:
                     own_id = item.id and "/".join((*origin.values(), item.id))
                     item = replace(item, id=own_id, tags=origin | item.tags)
                 yield replace(item, id=self._ids.claim(item, seen, number), messages=messages)

@@ -18,7 +18,6 @@ from fire_tui.runner.batches import require_batch_api
 from fire_tui.runner.config import Config, config_for, suite_context
 from fire_tui.runner.models import judge_specs, model_specs, with_run_limits
 from fire_tui.runner.options import OF_PLAN, RunOptions, given
-from fire_tui.scorers.judged.rubric import FIRE_RM, is_fire_rm
 from fire_tui.scorers.scoring import Scoring, gold_problem
 from fire_tui.store.create import Fill, create_run, refuse_existing_run
 from fire_tui.store.reader import RunReader
@@ -204,6 +203,10 @@ def _needs_judge(suites: Iterable[Callable[[], Iterable[Item]]], plan: Plan) -> 
 
 def with_judges_prompt(plan: Plan, context: SuiteContext) -> Plan:
     prompts = dict(context.templates)
+    if not plan.judges:
+        return replace(plan, prompts=prompts)
+    from fire_tui.scorers.judged.rubric import FIRE_RM, is_fire_rm
+
     if any(map(is_fire_rm, plan.judges)):
         prompts[FIRE_RM] = fire_rm_prompt(context)
         if missing := [name for name in FIRE_RM_SYSTEM if name not in prompts]:

@@ -3,6 +3,7 @@
 import re
 
 from fire_tui.core.protocols import Judge
+from fire_tui.core.text import lazy_pattern
 from fire_tui.core.types import Item, Verdict
 from fire_tui.scorers.verdicts import RuleScorer, Span, compared, no_answer
 
@@ -12,7 +13,7 @@ _AS_ASKED = re.compile(
     r"(?=[A-J])(A?+B?+C?+D?+E?+F?+G?+H?+I?+J?+)[*.。]*+"
 )
 _DECLARED = {
-    stem: re.compile(stem + r"案?(?:\W{0,4}(?:is|是|为))?\W{0,6}+([A-J]+)(?![a-z])")
+    stem: lazy_pattern(stem + r"案?(?:\W{0,4}(?:is|是|为))?\W{0,6}+([A-J]+)(?![a-z])")
     for stem in ("答", "nswer", "NSWER")
 }
 

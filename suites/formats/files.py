@@ -20,7 +20,6 @@ from fire_tui.suites.formats.rows import (
     RowsOrProblems,
     not_text,
 )
-from fire_tui.suites.formats.tables import read_delimited
 
 
 def read_rows(path: Path) -> Rows:
@@ -94,6 +93,12 @@ def _explained_rows(part: Part) -> RowsOrProblems:
         yield from part.rows
 
 
+def _read_delimited(path: Path, expected: Columns) -> Iterator[Part]:
+    from fire_tui.suites.formats.tables import read_delimited
+
+    return read_delimited(path, expected)
+
+
 def _read_workbook(path: Path, expected: Columns) -> Iterator[Part]:
     from fire_tui.suites.formats.workbooks import read_workbook
 
@@ -104,8 +109,8 @@ READERS: dict[str, tuple[Callable[[Path, Columns], Iterator[Part]], int]] = {
     ".jsonl": (read_jsonl, STREAMED_FILE_BYTES),
     ".ndjson": (read_jsonl, STREAMED_FILE_BYTES),
     ".json": (read_json, WHOLE_FILE_BYTES),
-    ".csv": (read_delimited, STREAMED_FILE_BYTES),
-    ".tsv": (read_delimited, STREAMED_FILE_BYTES),
+    ".csv": (_read_delimited, STREAMED_FILE_BYTES),
+    ".tsv": (_read_delimited, STREAMED_FILE_BYTES),
     ".xlsx": (_read_workbook, WHOLE_FILE_BYTES),
 }
 

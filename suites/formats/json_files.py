@@ -121,10 +121,14 @@ def _decode_row(text: bytes | str) -> Row | RowError:
     answers, turns = _keys_with_golds(tuple(value))
     for key in answers:
         if type(value[key]) is float:
-            value[key] = decode(text, _AS_PRINTED)[key]
+            value[key] = _as_printed(text, key)
     for key in turns:
-        keep_printed_answers(value[key], lambda: decode(text, _AS_PRINTED)[key])  # noqa: B023
+        keep_printed_answers(value[key], partial(_as_printed, text, key))
     return value
+
+
+def _as_printed(text: bytes | str, key: str) -> object:
+    return decode(text, _AS_PRINTED)[key]
 
 
 @lru_cache(maxsize=1024)

@@ -1,14 +1,13 @@
 """The files that items name in `documents`."""
 
 import os
-import re
 from collections.abc import Iterable
 from functools import lru_cache
 from hashlib import sha256
 from pathlib import Path
 
 from fire_tui.core.errors import InputError
-from fire_tui.core.text import one_line
+from fire_tui.core.text import lazy_pattern, one_line
 from fire_tui.core.types import Document
 from fire_tui.suites.formats.files import explained
 from fire_tui.suites.formats.rows import DOCUMENT_BYTES, MB, RowError, open_text, shown, texts_of
@@ -16,7 +15,7 @@ from fire_tui.suites.formats.rows import DOCUMENT_BYTES, MB, RowError, open_text
 _DOCUMENT_ENDINGS = (".txt", ".md", ".markdown", ".csv", ".tsv", ".pdf")
 _LONG = 4000  # characters
 # A comma may be part of a file's name, so it parts names only after an ending.
-_BETWEEN_NAMES = re.compile(
+_BETWEEN_NAMES = lazy_pattern(
     rf"(?i)(?:{'|'.join(f'(?<=[.]{e[1:]})' for e in _DOCUMENT_ENDINGS)})\s*[,，、;；|]"
 )
 

@@ -1,13 +1,13 @@
 """What the model sees besides the question: a system prompt, earlier turns, context and documents."""
 
 import json
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
+from fire_tui.core.text import lazy_pattern
 from fire_tui.core.types import Item, Message, ToolCall
 from fire_tui.suites.formats.rows import (
     Row,
@@ -26,7 +26,7 @@ _ROLE_NAMES: dict[Literal["system", "user", "assistant"], str] = {
 }
 _ROLES = {name: role for role, names in _ROLE_NAMES.items() for name in names.split()}
 _FORM = '`messages` must be a list such as [{"role": "user", "content": "…"}]'
-_STRUCTURED = re.compile(r"\[\s*[\[\]{]|\{")
+_STRUCTURED = lazy_pattern(r"\[\s*[\[\]{]|\{")
 _IN_EVERY_EXPORT = frozenset(("id", "kind", "question", "language", "answer", "messages"))
 
 

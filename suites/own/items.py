@@ -27,7 +27,7 @@ from fire_tui.suites.formats.rows import (
     text_of,
     texts_of,
 )
-from fire_tui.suites.golds import check_depth, read_options
+from fire_tui.suites.golds import check_depth, read_letters, read_options
 from fire_tui.suites.layout import Layout, read_place
 from fire_tui.suites.own.inputs import is_exported, last_asked, read_messages
 from fire_tui.suites.own.kinds import infer_kind, kind_of, read_gold
@@ -39,6 +39,7 @@ _ALL_LABELS = " ".join(LABELS)
 _LANGUAGES: dict[str, Language] = {"en": "en", "english": "en", "zh": "zh", "chinese": "zh", "中文": "zh"}
 _CHECKS = ("contains", "not_contains", "matches", "refuses")
 _CALLS = ("must_call", "must_not_call")
+_PLAIN_CHOICE = frozenset(("id", "question", "options", "answer", *_PLACE))
 # In an exported row, these are taken to the letter.
 _EXPORTED = {"question": str, "rubric": str, "reference": str, "options": list, "other_answers": list}
 _ONLY_EXPORTED = {"prefers_judge": bool, "private": bool}
@@ -54,6 +55,7 @@ class _Header(Struct, frozen=True):
     has_place: bool
     has_checks: bool
     agent_columns: tuple[str, ...]
+    is_plain_choice: bool
 
 
 @lru_cache(maxsize=1024)
@@ -84,6 +86,7 @@ def _header(keys: tuple[str, ...]) -> _Header:
         has_place=not known.keys().isdisjoint(_PLACE),
         has_checks=not known.keys().isdisjoint(_CHECKS),
         agent_columns=tuple(known[field] for field in AGENT_FIELDS if field in known),
+        is_plain_choice="options" in keys and _PLAIN_CHOICE.issuperset(keys),
     )
 
 
@@ -92,6 +95,12 @@ def _read(row: Row, prompter: Prompter) -> Item:
     if "messages" in row and is_exported(row):
         return _exported(row, prompter)
     header = _header(tuple(row))
+    # Large suites are mostly such rows, and they take half the time this way.
+    if header.is_plain_choice and (question := text_of(row["question"], "question")):  # noqa: SIM102
+        if row["options"] and (options := read_options(row["options"])):
+            answer, language = read_letters(row.get("answer"), options, None), language_of(question)
+            item_id = text_of(row.get("id"), "id")
+            return Item(item_id, "choice", question, answer, options, place=_place(row), language=language)
     if header.agent_columns:
         return _with_agent_fields(row, header, prompter)
     return _one_question(row, header, prompter)

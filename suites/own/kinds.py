@@ -1,6 +1,5 @@
 """An item's kind: as its row states it or its answer shows it, and the gold that each kind reads."""
 
-import re
 import unicodedata
 from collections.abc import Callable
 from typing import Any
@@ -9,6 +8,7 @@ import msgspec
 
 from fire_tui.core.errors import did_you_mean
 from fire_tui.core.plugins import installed
+from fire_tui.core.text import lazy_pattern
 from fire_tui.core.types import LABELS, FieldRule
 from fire_tui.suites.formats.rows import (
     Row,
@@ -34,10 +34,10 @@ from fire_tui.suites.golds import (
 )
 from fire_tui.suites.own.plain_golds import is_day_count, plain_kind, read_day
 
-_LISTED_TEXTS = re.compile(r"""\s*\[\s*["']""")
+_LISTED_TEXTS = lazy_pattern(r"""\s*\[\s*["']""")
 _FieldRules = dict[str, FieldRule]
-_DECIMAL = re.compile(r"-?[0-9]+(?:\.[0-9]+)?%?")
-_LEVEL = re.compile(r"\D*([1-5])\D*")
+_DECIMAL = lazy_pattern(r"-?[0-9]+(?:\.[0-9]+)?%?")
+_LEVEL = lazy_pattern(r"\D*([1-5])\D*")
 
 
 def kind_of(value: object) -> str:

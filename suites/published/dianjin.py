@@ -7,6 +7,7 @@ from hashlib import sha256
 
 from msgspec.structs import replace
 
+from fire_tui.core.text import lazy_pattern
 from fire_tui.core.types import LABELS, Item, Message
 from fire_tui.suites.formats.rows import Row, RowError, language_of, literal_of, required_text, shown, text_of
 from fire_tui.suites.golds import read_letters, read_options
@@ -15,7 +16,7 @@ from fire_tui.suites.prompter import Prompter
 
 # By the task, not by the gold: 118 multi-select questions have one right letter.
 _MULTI = {"单项选择题": False, "判断题": False, "多项选择题": True}
-_PLAIN_OPTION = re.compile(r"'([A-J])': '([^'\\]*)'")
+_PLAIN_OPTION = lazy_pattern(r"'([A-J])': '([^'\\]*)'")
 
 
 def _read_cflue(row: Row, prompter: Prompter) -> Item:
@@ -98,7 +99,7 @@ FINQA = Layout(recognises=lambda row: "qa" in row and ("table" in row or "pre_te
 
 
 _YES_NO = ("yes", "no")
-_FIGURE = re.compile(
+_FIGURE = lazy_pattern(
     r"(-)?[\s$]{0,3}(\d[\d,]{0,30}(?:\.\d{1,30})?|\.\d{1,30})\s?(%|percent|thousand|million|billion)?"
 )
 _POWERS = {"": 0, "%": -2, "thousand": 3, "million": 6, "billion": 9}

@@ -5,6 +5,7 @@ from hashlib import blake2b
 
 from msgspec.structs import replace
 
+from fire_tui.core.text import lazy_pattern
 from fire_tui.core.types import Item, Place
 from fire_tui.suites.formats.rows import Row, RowError, missing, required_text, shown, text_of
 from fire_tui.suites.layout import Layout, no_fields
@@ -45,7 +46,7 @@ FINANCE_REASONING = Layout(
 )
 
 
-_ONE_FIGURE = re.compile(r"-?\$?-?\d[\d,]*(?:\.\d+)?%?")
+_ONE_FIGURE = lazy_pattern(r"-?\$?-?\d[\d,]*(?:\.\d+)?%?")
 
 
 def _read_financebench(row: Row, prompter: Prompter) -> Item:
