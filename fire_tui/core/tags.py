@@ -5,7 +5,6 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 from itertools import pairwise
@@ -90,8 +89,7 @@ def _natural(value: str) -> list[tuple[float, str]]:
     return [(1, ""), *((int(part), "") if at % 2 else (-1, part) for at, part in enumerate(parts))]
 
 
-@dataclass(frozen=True)
-class Tag:
+class Tag(msgspec.Struct, frozen=True):
     name: str
     # The items of each value, in the order in which they are shown. One with a list is in several.
     groups: dict[str, list[int]]
@@ -184,19 +182,24 @@ class Tags:
         same = defaultdict[str, dict[str, list[int]]](dict)
         for spelling, keys in _split(by_spelling).items():
             same[spelling.casefold()][spelling] = keys
-        groups = {
-            min(each, key=lambda spelling: (-len(each[spelling]), spelling)): sorted(
-                set().union(*each.values())
-            )
-            for folded, each in same.items()
-            if folded
-        }
+        groups = dict(_commonest(each) for folded, each in same.items() if folded)
         blank = set(self.keys).difference(*groups.values())
         return groups | ({BLANK: sorted(blank)} if blank else {})
 
     def useful(self) -> list[Tag]:
         """Those that part the items into categories: so not ids, free text, or one value for all."""
-        return [tag for tag in map(self.get, self._by_name) if len(tag.groups) > 1 and _repeats(tag)]
+        tags = (self.get(name) for name in self._by_name if not self._is_constant(name))
+        return [tag for tag in tags if len(tag.groups) > 1 and _repeats(tag)]
+
+    def _is_constant(self, name: str) -> bool:
+        """Quicker than grouping the items, and true of `language` and `kind` in most suites."""
+        cells = [cell for column in self._by_name[name] for cell in self._columns[column]]
+        is_same = isinstance(first := cells[0][0], str) and all(value == first for value, _ in cells)
+        return (
+            is_same
+            and len(self._by_name[name]) == 1
+            and sum(len(keys) for _, keys in cells) == len(self.keys)
+        )
 
     def where(self, name: str, typed: str) -> list[int]:
         """The items with this value, as it is written or as a band or a period."""
@@ -206,6 +209,12 @@ class Tags:
                 if (value := tag.value_named(typed)) is not None:
                     return tag.groups[value]
         return []
+
+
+def _commonest(spellings: Mapping[str, list[int]]) -> tuple[str, list[int]]:
+    """The commonest of one value's spellings, with the items of them all."""
+    shown = min(spellings, key=lambda spelling: (-len(spellings[spelling]), spelling))
+    return shown, sorted(set().union(*spellings.values()))
 
 
 def _repeats(tag: Tag) -> bool:

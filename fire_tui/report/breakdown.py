@@ -1,7 +1,6 @@
 """A run's totals as they are shown: by exam, sector and pillar, and averaged over a group of suites."""
 
 from dataclasses import dataclass
-from statistics import fmean
 from typing import Any, Final, Literal, Self
 
 from msgspec import UNSET, Struct, UnsetType
@@ -91,8 +90,7 @@ def _rounded(ends: Ends | None) -> Ends | None:
     return ends and (round(ends[0], 6), round(ends[1], 6))
 
 
-@dataclass(frozen=True)
-class Matrix:
+class Matrix(Struct, frozen=True):
     """The cells that have items, and the margins. A margin is a mean over items, not over cells."""
 
     cells: dict[tuple[str, str], Tally]
@@ -196,8 +194,7 @@ class Average(Score):
     notes: list[str]
 
 
-@dataclass(frozen=True)
-class GroupInRun:
+class GroupInRun(Struct, frozen=True):
     name: str
     suites: list[str]
     as_published: bool
@@ -239,6 +236,8 @@ def _in_run(name: str, group: Group, plan: Plan) -> GroupInRun:
 
 
 def _average(view: RunView, model: str, group: GroupInRun) -> Average:
+    from statistics import fmean  # slow to import, and most runs have no average
+
     def mean_ends(ends: list[Ends]) -> Ends:
         return fmean(low for low, _ in ends), fmean(high for _, high in ends)
 

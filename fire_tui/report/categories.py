@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -79,8 +78,7 @@ class WeakSpot(Struct, frozen=True, kw_only=True):
         )
 
 
-@dataclass(frozen=True)
-class CategoryTable:
+class CategoryTable(Struct, frozen=True):
     """One suite by one or two tags. Two make a heatmap, whose margins are the tables of each alone."""
 
     suite: str

@@ -1,10 +1,10 @@
 """`rank --by`: the models in order within each category."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec import to_builtins
+from msgspec.structs import replace
 
 from fire_tui.core.tags import Tag, Values, check_by, crossed
 from fire_tui.report.categories import RunCategories, WeakSpot

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator
-from statistics import fmean
+from math import fsum
 
 from msgspec import Struct
 
@@ -53,6 +53,10 @@ class Earlier(Struct):
     differences: list[Change]
 
 
+def _mean(values: Collection[float]) -> float:
+    return fsum(values) / len(values)  # Every result loads this module, and `statistics` is slow to import.
+
+
 def grades_by_judge(verdict: Verdict | None, plan: Plan) -> dict[str, tuple[float, ...]]:
     each = plan.judge_repeats
     if verdict is None or len(verdict.grades) != each * len(plan.judges):
@@ -61,7 +65,7 @@ def grades_by_judge(verdict: Verdict | None, plan: Plan) -> dict[str, tuple[floa
 
 
 def mean_grades(verdict: Verdict | None, plan: Plan) -> dict[str, float]:
-    return {name: fmean(grades) for name, grades in grades_by_judge(verdict, plan).items()}
+    return {name: _mean(grades) for name, grades in grades_by_judge(verdict, plan).items()}
 
 
 def is_split(verdict: Verdict | None, plan: Plan) -> bool:
@@ -99,7 +103,7 @@ def panels(store: RunReader) -> dict[tuple[str, str], Panel]:
             if is_split(record.verdict, plan):
                 splits[pair].append(Split(*_named(record), by_judge))
     return {
-        pair: Panel(len(rows), {name: fmean(row[name] for row in rows) for name in rows[0]}, splits[pair])
+        pair: Panel(len(rows), {name: _mean([row[name] for row in rows]) for name in rows[0]}, splits[pair])
         for pair, rows in means.items()
     }
 
@@ -122,7 +126,7 @@ def against_earlier(store: RunReader) -> dict[tuple[str, str], Earlier]:
                 theirs.reason,
             )
             changes[pair].append(change)
-    return {pair: Earlier(source, fmean(given), len(given), changes[pair]) for pair, given in scores.items()}
+    return {pair: Earlier(source, _mean(given), len(given), changes[pair]) for pair, given in scores.items()}
 
 
 def _named(record: Record) -> tuple[str, int, str]:

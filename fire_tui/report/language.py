@@ -1,15 +1,15 @@
 """Labels in English or Chinese. The English is the key to the tables in zh/."""
 
 import os
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+
+from msgspec import Struct
 
 from fire_tui.core.types import Language
 
 
-@dataclass(frozen=True)
-class Translator:
+class Translator(Struct, frozen=True):
     """Each app has its own, and passes it as `tr` to whatever words or draws for it."""
 
     language: Language

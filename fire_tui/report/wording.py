@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from math import ceil, log10
 
+from msgspec import Struct
+
 from fire_tui.core.plan import Plan, SuiteSpec
 from fire_tui.core.taxonomy import EXAMS, LINES, PILLARS, SECTORS
 from fire_tui.core.text import one_line
@@ -370,8 +372,7 @@ FEW_ITEMS = 5
 WIDEST_DIFFERENCE = 40
 
 
-@dataclass(frozen=True)
-class ShownScore:
+class ShownScore(Struct, frozen=True):
     figure: str
     shade: float | None  # from 0 to 100 along the scale; None with no figure yet
     items: int

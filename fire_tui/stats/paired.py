@@ -2,8 +2,8 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from math import erfc, exp, hypot, lgamma, log, sqrt
-from statistics import NormalDist
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -16,9 +16,16 @@ LEVEL = 0.05
 _MOST_EXACT_ITEMS, _MOST_EXACT_SUMS = 30, 1024
 MILLIONTHS = 10**6
 _LEAST_P = 1e-300  # so that the normal curve can be read back from it
-_NORMAL = NormalDist()
 # How many items have each score of A's, score of B's and cluster. Either all have a cluster or none has.
 Scores = Counter[tuple[float, float, int | None]]
+
+
+@lru_cache(maxsize=64)
+def _z_of(tail: float) -> float:
+    """How far out on the normal curve so much is left."""
+    from statistics import NormalDist  # slow to import, and a run of one model compares nothing
+
+    return -NormalDist().inv_cdf(tail)
 
 
 class Paired(Struct, frozen=True):
@@ -54,7 +61,7 @@ class Paired(Struct, frozen=True):
     @property
     def z(self) -> float:
         """How far out on the normal curve `p` lies."""
-        return -_NORMAL.inv_cdf(self.p / 2)
+        return _z_of(self.p / 2)
 
     def _not_rejected(self, p: float) -> tuple[float, float]:
         """The differences that a z-test would not reject, at a level made stricter by `p / self.p`.
@@ -64,7 +71,7 @@ class Paired(Struct, frozen=True):
         """
         centre, error, step = self.estimate
         sign, size = -1 if self.difference < 0 else 1, abs(self.difference)
-        z = -_NORMAL.inv_cdf(LEVEL * self.p / p / 2)
+        z = _z_of(LEVEL * self.p / p / 2)
         near, far = abs(centre) - z * error - step, max(abs(centre) + z * error + step, size)
         # Where the near end would be with the error at 0 throughout.
         margin = size * (1 - z / max(self.z, 1))

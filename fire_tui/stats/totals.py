@@ -1,9 +1,10 @@
 """Running totals. Verdicts are folded in one at a time, and front ends read them on a timer."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeVar
+
+from msgspec import Struct, field
 
 from fire_tui.core.plan import Plan
 from fire_tui.core.types import Outcome, Place
@@ -27,8 +28,7 @@ def item_mean(scores: Sequence[float | None]) -> float | None:
     return sum(known) / len(known) if known else None
 
 
-@dataclass(slots=True)
-class Tally:
+class Tally(Struct):
     """The results of some set of items. A reply is one repeat of one item."""
 
     planned: int = 0  # replies
@@ -43,7 +43,7 @@ class Tally:
     population: float = 0.0  # the items that these are a sample of; 0 where all are asked
     stopped: bool = False  # a race chose where the sample ends, so its intervals allow for that
     # Each place's sums by cluster. They are shared, and joined only for an interval, to keep `absorb` quick.
-    clusters: list[dict[int, Sums]] = field(default_factory=list, compare=False)
+    clusters: list[dict[int, Sums]] = field(default_factory=list)
     generated: bool = False  # its clusters are tasks, which another seed would ask again
 
     @property
@@ -125,8 +125,7 @@ def _plus(sums: Sums, items: int, total: float, squares: float) -> Sums:
     return sums[0] + items, sums[1] + total, sums[2] + squares
 
 
-@dataclass
-class ReviewCounts:
+class ReviewCounts(Struct):
     """What people's reviews have changed in one model's result on one suite."""
 
     golds: int = 0  # items whose gold was corrected
@@ -152,7 +151,8 @@ class Totals:
         self.reviewed: dict[tuple[str, str], ReviewCounts] = {}
         self._plan = plan
         self._clusters = clusters or {}
-        self._tallies: dict[tuple[str, str, Place], Tally] = {}
+        self._is_one_each = plan.repeats == 1 and not clusters  # an item is its one reply, and stands alone
+        self._tallies: dict[str, dict[tuple[str, Place], Tally]] = {model: {} for model in self.models}
         self.replan(plan, item_counts)
         # The scores so far of items that still wait for a repeat.
         self._open_items: dict[tuple[str, int], list[float]] = {}
@@ -165,7 +165,7 @@ class Totals:
         generated = {each.name for each in plan.suites if each.has_tasks}
         for model in self.models:
             for (suite, place), count in item_counts.items():
-                tally = self._tallies.setdefault((model, suite, place), Tally(generated=suite in generated))
+                tally = self._tallies[model].setdefault((suite, place), Tally(generated=suite in generated))
                 tally.planned, tally.population = count * plan.repeats, count * scale.get(suite, 0)
                 tally.stopped = model in stopped
                 if tally.stopped:
@@ -184,7 +184,7 @@ class Totals:
         score: float | None,
         doubtful: bool = False,
     ) -> None:
-        tally = self._tallies[model, suite, place]
+        tally = self._tallies[model][suite, place]
         tally.outcomes[outcome] += 1
         if self.race:
             is_final = outcome is Outcome.FAILED and bool(self._plan.scored_from)
@@ -196,6 +196,11 @@ class Totals:
         if doubtful:
             tally.doubtful += 1
             tally.doubtful_points += score
+        if self._is_one_each:
+            tally.items += 1
+            tally.item_sum += score
+            tally.item_squares += score * score
+            return
         scores = self._open_items.pop((model, item_key), [])
         is_new, before = not scores, (item_mean(scores) or 0.0) if scores else 0.0
         scores.append(score)
@@ -227,7 +232,7 @@ class Totals:
         count: int,
     ) -> None:
         """So many verdicts at once. Not where it `needs_items`."""
-        tally = self._tallies[model, suite, place]
+        tally = self._tallies[model][suite, place]
         tally.outcomes[outcome] += count
         if outcome is not Outcome.DONE and (score := counted_score(score, self._plan)) is not None:
             doubts = count * doubtful
@@ -236,19 +241,20 @@ class Totals:
             tally.absorb(own)
 
     def forget_all(self) -> None:
-        for key, tally in self._tallies.items():
-            self._tallies[key] = Tally(
-                planned=tally.planned,
-                population=tally.population,
-                generated=tally.generated,
-                stopped=tally.stopped,
-            )
+        for own in self._tallies.values():
+            for key, tally in own.items():
+                own[key] = Tally(
+                    planned=tally.planned,
+                    population=tally.population,
+                    generated=tally.generated,
+                    stopped=tally.stopped,
+                )
         if self.race:
             self.race.forget_all()
         self._open_items.clear()
 
     def forget_unscored(self, *, only_unjudged: bool) -> None:
-        for tally in self._tallies.values():
+        for _, tally in self._of(None, None):
             for outcome in (Outcome.UNJUDGED,) if only_unjudged else (Outcome.UNJUDGED, Outcome.FAILED):
                 tally.outcomes.pop(outcome, None)
         if self.race:
@@ -256,7 +262,7 @@ class Totals:
 
     def overall(self, model: str | None = None, suite: str | None = None) -> Tally:
         """Everything, or one model's or one suite's share of it."""
-        return self.grouped(lambda _: True, model, suite).get(True, Tally())
+        return combined(tally for _, tally in self._of(model, suite))
 
     def before_review(self, model: str, suite: str) -> float | None:
         """The score without people's reviews. None where they have changed nothing in the run."""
@@ -283,11 +289,16 @@ class Totals:
     ) -> dict[Group, Tally]:
         """Sums by any property of the place. A group of None is left out."""
         groups: defaultdict[Group, Tally] = defaultdict(Tally)
-        for (its_model, its_suite, place), tally in self._tallies.items():
-            wanted = model in (None, its_model) and suite in (None, its_suite)
-            if wanted and (group := group_of(place)) is not None:
+        for place, tally in self._of(model, suite):
+            if (group := group_of(place)) is not None:
                 groups[group].absorb(tally)
         return dict(groups)
+
+    def _of(self, model: str | None, suite: str | None) -> Iterator[tuple[Place, Tally]]:
+        for name in self.models if model is None else [model]:
+            for (its_suite, place), tally in self._tallies.get(name, {}).items():
+                if suite is None or suite == its_suite:
+                    yield place, tally
 
 
 def _asked(groups: dict[Group, Tally]) -> dict[Group, Tally]:

@@ -1,8 +1,7 @@
 """Several models' scores, costs and times, item by item, lined up across any number of runs."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress
 from math import nan
 from pathlib import Path
@@ -209,23 +208,16 @@ def _at(values: Sequence[Value], places: Iterable[int]) -> list[Value]:
     return list(map(values.__getitem__, places))
 
 
-@dataclass
-class SharedItems:
+class SharedItems(msgspec.Struct):
     """The items of a suite that some runs all have, with the same question and gold."""
 
     suite: str
     keys: dict[RunScores, list[int]]  # in each run, in one order
     left_out: int = 0  # ids that only some of them have, or that have another question or gold in some
-    apart: list[RunScores] = field(default_factory=list)  # runs that have the suite, and none of these items
+    apart: list[RunScores] = []  # runs that have the suite, and none of these items
 
     def __len__(self) -> int:
         return len(next(iter(self.keys.values())))
-
-    def only(self, wanted: Callable[[Path, int], bool]) -> "SharedItems":
-        """`wanted` is given the first run's folder and the item's key in it."""
-        first, keys = next(iter(self.keys.items()))
-        marks = [wanted(first.folder, key) for key in keys]
-        return replace(self, keys={run: list(compress(keys, marks)) for run, keys in self.keys.items()})
 
     def sheets(self, sources: Iterable[tuple[RunScores, str]]) -> Iterator[Sheet]:
         clusters = self._clusters()
