@@ -30,7 +30,7 @@ def caching_of(spec: ModelSpec) -> Caching:
         return "automatic"
     model, price = spec.model.lower(), spec.price
     if spec.provider == "anthropic" or "claude" in model:
-        return "automatic" if (spec.api or host.apis[0]) == "responses" else "cache_control"
+        return "automatic" if host.api_of(spec) == "responses" else "cache_control"
     # An Azure deployment has any name, but its price tells.
     by_price = spec.provider == "azure" and price and (price.cache_write or 0) > price.input
     return "prompt_cache_breakpoint" if by_price or _CHARGES_FOR_WRITING.search(model) else "automatic"

@@ -114,7 +114,7 @@ def _host(spec: ModelSpec) -> Host:
 
 
 def _dialect_name(spec: ModelSpec, host: Host) -> str:
-    api = spec.api or host.apis[0]
+    api = host.api_of(spec)
     if api not in host.apis:
         raise InputError(f"{spec.name} cannot use the API {api!r}, only {', '.join(host.apis)}.")
     if host.families:

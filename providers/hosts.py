@@ -1,6 +1,7 @@
 """What is known about each provider, from hosts.toml or another package."""
 
 import re
+from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -25,6 +26,11 @@ def merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
         both_tables = isinstance(value, dict) and isinstance(result.get(name), dict)
         result[name] = merged(result[name], value) if both_tables else value
     return result
+
+
+def merged_headers(base: Mapping[str, str], over: Mapping[str, str]) -> dict[str, str]:
+    """A header's name is the same in any case."""
+    return dict({name.lower(): (name, value) for name, value in (*base.items(), *over.items())}.values())
 
 
 class Family(Struct, frozen=True, forbid_unknown_fields=True):
@@ -67,6 +73,9 @@ class Host(Struct, frozen=True, forbid_unknown_fields=True):
     cuts_prompts: bool = False  # shortens a prompt that is too long, and does not say so
     # Where the model decides the dialect and the switch. The first that fits is taken.
     families: tuple[Family, ...] = ()
+
+    def api_of(self, spec: ModelSpec) -> str:
+        return spec.api or self.apis[0]
 
     def family(self, spec: ModelSpec) -> Family:
         """Where `api` is given, its last family also takes a name that tells nothing."""

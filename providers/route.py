@@ -11,7 +11,7 @@ from urllib.parse import quote
 from fire_tui.core.errors import InputError
 from fire_tui.core.plan import ModelSpec
 from fire_tui.core.text import one_line
-from fire_tui.providers.hosts import Host
+from fire_tui.providers.hosts import Host, merged_headers
 
 if TYPE_CHECKING:
     from fire_tui.providers.clouds.sign_in import SignIn
@@ -170,6 +170,4 @@ class Route:
         return read
 
     def all_headers(self, users: Mapping[str, str]) -> dict[str, str]:
-        headers = {"Content-Type": "application/json", **self.headers(), **users}
-        # Names are the same in any case, and the user's come last.
-        return dict({name.lower(): (name, value) for name, value in headers.items()}.values())
+        return merged_headers({"Content-Type": "application/json", **self.headers()}, users)

@@ -94,7 +94,7 @@ def switch_for(spec: ModelSpec, host: Host) -> dict[str, Any]:
         return {}
     if spec.sampling.switch is not None:
         return spec.sampling.switch
-    if (spec.api or host.apis[0]) == "completions":
+    if host.api_of(spec) == "completions":
         raise InputError(f"{spec.name} uses plain completions, which have no switch for reasoning.")
     entry = _switch_entry(spec, host)
     if entry.get("unknown"):
@@ -125,7 +125,7 @@ def settings_in(body: Mapping[str, Any], spec: ModelSpec, host: Host) -> dict[st
     for table in ("generationConfig", "inferenceConfig", "additionalModelRequestFields"):
         fields |= fields.pop(table, {})
     match fields.get("reasoning"):
-        case {"effort": effort} if (spec.api or host.apis[0]) == "responses":
+        case {"effort": effort} if host.api_of(spec) == "responses":
             fields["reasoning_effort"] = effort
             del fields["reasoning"]
     switch = {name: fields.pop(name) for name in _SWITCH_FIELDS if name in fields}

@@ -41,7 +41,7 @@ def difference(source: Source, now: Asked, *, has_replied: bool = False) -> str:
 
 
 def _in_settings(was: ModelSpec, now: ModelSpec) -> Iterator[str]:
-    was, now = (replace(spec, api=spec.api or _host(spec).apis[0]) for spec in (was, now))
+    was, now = (replace(spec, api=_host(spec).api_of(spec)) for spec in (was, now))
     changes = [
         changed(option.key, getattr(before, name), getattr(after, name))
         for before, after, options in ((was.sampling, now.sampling, _SAMPLING), (was, now, _OF_MODEL))

@@ -14,6 +14,7 @@ from fire_tui.core.plan import PYTHON, ModelSpec, Plan, Reasoning, Sampling
 from fire_tui.core.text import as_text, lazy_pattern
 from fire_tui.providers import local
 from fire_tui.providers.connect import first_request
+from fire_tui.providers.hosts import merged_headers
 from fire_tui.providers.prices import list_price
 from fire_tui.providers.sampling import (
     BASE_MODEL_LIMIT,
@@ -183,8 +184,8 @@ def with_limits(spec: ModelSpec, options: RunOptions, config: Config, *, judge: 
     if urls := own.url or shared.url:
         # A stored run's key and headers were meant for its old address, so they do not come along.
         changes = {"urls": urls, "key_env": host_of(spec.provider).key_env, "headers": {}} | changes
-    if headers := (shared.headers or {}) | (own.headers or {}):
-        changes["headers"] = dict({name.lower(): (name, value) for name, value in headers.items()}.values())
+    if headers := merged_headers(shared.headers or {}, own.headers or {}):
+        changes["headers"] = headers
     return replace(spec, **changes)
 
 

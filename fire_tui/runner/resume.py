@@ -178,7 +178,7 @@ def _not_taken_for(spec: ModelSpec, kept: dict[str, object], config: Config, jud
     asked = asked_in_file(spec, config, judge=judge)
     extra = asked.pop("extra")
     # Only a note, since an option may have overridden the file when the run began.
-    fixed = _differing(asked, kept | {"api": spec.api or host_of(spec.provider).apis[0]})
+    fixed = _differing(asked, kept | {"api": host_of(spec.provider).api_of(spec)})
     fixed += [f"extra_body.{name}" for name in _differing(extra, spec.sampling.extra)]
     if fixed:
         yield f"{spec.name} keeps the {', '.join(fixed)} that it began with, whatever {config.path} says."
