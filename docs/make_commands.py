@@ -16,8 +16,10 @@ def page() -> str:
     lines = [
         "# Commands",
         "",
-        "This is each command's `--help`. `python docs/make_commands.py` writes the page, and a test fails",
-        "when it is stale.",
+        "Look up any command's options here, or with `fire-tui COMMAND --help`, which prints the same text.",
+        "If you are new, start with [the tutorial](tutorial.md).",
+        "",
+        "<!-- Written by docs/make_commands.py. A test fails while it is stale. -->",
         "",
         "| Command | Does |",
         "|---|---|",

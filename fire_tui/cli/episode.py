@@ -25,7 +25,7 @@ def episode(name: str | None, port: int | None, only_list: bool, out: Path | Non
     """
     from importlib.util import find_spec
 
-    from fire_tui.core.errors import InputError
+    from fire_tui.core.errors import InputError, install_command
     from fire_tui.core.text import printable
     from fire_tui.core.types import Verdict
     from fire_tui.suites.casework.generate import episode_named
@@ -42,7 +42,7 @@ def episode(name: str | None, port: int | None, only_list: bool, out: Path | Non
         raise InputError("--seed, --per-cell and --language go with --list. An id holds its own.")
     item = episode_named(name)
     if find_spec("mcp") is None:
-        raise InputError('This needs the MCP SDK. In a clone, run: pip install ".[mcp]"')
+        raise InputError(f"This needs the MCP SDK. Run: {install_command('mcp')}")
 
     from fire_tui.runner.served_episode import ServedEpisode, serve
 

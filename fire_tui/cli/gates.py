@@ -4,14 +4,15 @@ import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import wraps
+from functools import partial, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from fire_tui.cli.options import options
+from fire_tui.cli.options import Flag, options
 from fire_tui.core.errors import Exit, FireError, InputError
+from fire_tui.core.options import Group
 from fire_tui.core.text import one_line
 
 if TYPE_CHECKING:
@@ -25,6 +26,7 @@ _FILE = click.Path(path_type=Path, dir_okay=False, readable=False)
 _MARGIN = {
     "help": "The same gate, but pass only if it is surely less than this far behind, and else exit 3.",
     "default": None,
+    "group": Group.GATES,
 }
 
 
@@ -187,13 +189,14 @@ def gated(*, regression: str = "") -> Callable[[Command], Command]:
                 raise InputError("--junit and --markdown name the same file.")
             return _writing_files(gate, lambda: command(gate=gate, **given))
 
+        option = partial(click.option, cls=Flag, group=Group.GATES)
         flags = [
-            click.option("--junit", type=_FILE, metavar="FILE", help="Write the gate's checks as JUnit XML."),
-            click.option("--markdown", type=_FILE, metavar="FILE", help="Write them as a Markdown table."),
+            option("--junit", type=_FILE, metavar="FILE", help="Write the gate's checks as JUnit XML."),
+            option("--markdown", type=_FILE, metavar="FILE", help="Write them as a Markdown table."),
         ]
         if regression:
             flags[:0] = (
-                click.option("--fail-on-regression", is_flag=True, help=regression),
+                option("--fail-on-regression", is_flag=True, help=regression),
                 options(margin=_MARGIN),
             )
         decorated: Command = with_gate

@@ -9,10 +9,11 @@ from fire_tui.cli.options import (
     LIMITS,
     PRINTING,
     RUN,
+    Grouped,
     flag,
     options,
 )
-from fire_tui.core.options import Option
+from fire_tui.core.options import Group, Option
 
 if TYPE_CHECKING:
     from fire_tui.store.reader import RunReader
@@ -36,7 +37,7 @@ def judge() -> None:
     """Check a judge against people's grades, or build data to train one."""
 
 
-@judge.command(short_help="Measure how far judges agree with people.")
+@judge.command(cls=Grouped, short_help="Measure how far judges agree with people.")
 @click.argument("source", type=click.Path(path_type=Path), metavar="FILE-or-RUN")
 @click.option("--probe", is_flag=True, help="Also grade each reply padded, and with a verdict planted in it.")
 @options(
@@ -52,7 +53,7 @@ def judge() -> None:
     hidden="url",
     judge_repeats={"usual": "4"},
     limit="Check a random sample of this many rows.",
-    seed="Seeds that sample.",
+    seed={"help": "Seeds that sample.", "group": Group.MAIN},
 )
 def check(source: Path, probe: bool, no_tui: bool, as_json: bool, **given: Any) -> int:
     """Have each judge grade replies that people have graded, and compare.
@@ -86,7 +87,7 @@ def print_check(store: "RunReader", as_json: bool) -> None:
         print(*lines(found), *usage_lines(spends), sep="\n")
 
 
-@judge.command(short_help="Build training data for a judge.")
+@judge.command(cls=Grouped, short_help="Build training data for a judge.")
 @click.argument("sources", type=click.Path(path_type=Path), nargs=-1, required=True, metavar="SOURCE...")
 @click.option(
     "--out", type=click.Path(file_okay=False, path_type=Path), required=True, help="The folder for the files."

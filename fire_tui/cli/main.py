@@ -17,28 +17,37 @@ from fire_tui.core.errors import Exit, FireError
 from fire_tui.core.text import printable
 
 _CLOSED_PIPE = 141
-# Each command's module, and its line in --help.
-COMMANDS = {
-    "run": ("run", "Evaluate models on suites."),
-    "resume": ("run", "Go on with a run."),
-    "view": ("view", "Look at finished or running runs."),
-    "compare": ("compare", "Say whether one model really differs from another."),
-    "rank": ("rank", "Rank models by quality, against cost and speed."),
-    "trend": ("rank", "Show each model's scores over runs."),
-    "runs": ("view", "List runs."),
-    "score": ("run", "Score saved replies again."),
-    "merge": ("run", "Join shards into one run."),
-    "report": ("report", "Write a report in HTML, Markdown or JSON."),
-    "export": ("view", "Print one row a reply."),
-    "grade": ("judge", "Grade a run's replies yourself."),
-    "review": ("review", "Correct golds, exclude items and overrule verdicts."),
-    "rubric": ("rubric", "Draft, review and validate rubrics."),
-    "data": ("data", "List, download, check and print suites."),
-    "episode": ("episode", "Serve one casework episode to an outside agent, over MCP."),
-    "judge": ("judge", "Check a judge against people, or build data to train one."),
-    "train": ("train", "Train a judge or a finance model."),
-    "completion": ("completion", "Print a shell's completion script."),
+# Under each heading of --help, each command's module and its line.
+_SECTIONS = {
+    "Run an evaluation": {
+        "run": ("run", "Evaluate models on suites."),
+        "resume": ("run", "Go on with a run."),
+        "data": ("data", "List, download, check and print suites."),
+        "score": ("run", "Score saved replies again."),
+        "merge": ("run", "Join shards into one run."),
+    },
+    "Read the results": {
+        "view": ("view", "Look at finished or running runs."),
+        "report": ("report", "Write a report in HTML, Markdown or JSON."),
+        "rank": ("rank", "Rank models by quality, against cost and speed."),
+        "compare": ("compare", "Say whether one model really differs from another."),
+        "trend": ("rank", "Show each model's scores over runs."),
+        "runs": ("view", "List runs."),
+        "export": ("view", "Print one row a reply."),
+        "review": ("review", "Correct golds, exclude items and overrule verdicts."),
+    },
+    "Work with judges": {
+        "rubric": ("rubric", "Draft, review and validate rubrics."),
+        "grade": ("judge", "Grade a run's replies yourself."),
+        "judge": ("judge", "Check a judge against people, or build data to train one."),
+    },
+    "Other commands": {
+        "episode": ("episode", "Serve one casework episode to an outside agent, over MCP."),
+        "train": ("train", "Train a judge or a finance model."),
+        "completion": ("completion", "Print a shell's completion script."),
+    },
 }
+COMMANDS = {name: entry for section in _SECTIONS.values() for name, entry in section.items()}
 
 
 def _after_closed_pipe() -> int:
@@ -54,8 +63,9 @@ class _Imported(UserDict[str, Any]):
 
 class _Commands(click.Group):
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Commands"):
-            formatter.write_dl([(name, COMMANDS[name][1]) for name in sorted(COMMANDS)])
+        for heading, section in _SECTIONS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(name.ljust(10), line) for name, (_, line) in section.items()])
 
     def invoke(self, ctx: click.Context) -> object:
         try:
@@ -67,15 +77,20 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=_Imported(COMMANDS),
+    epilog="`fire-tui COMMAND --help` lists a command's options.",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="fire-tui")
 def fire_tui() -> None:
-    """Measure how good a language model is at finance.
+    """Measure how good a language model, or an application built on one, is at finance.
 
-    With no command, it opens the launcher.
+    \b
+      fire-tui run starter -m local             Try it, with no key and no data
+      fire-tui data check desk.xlsx             Check a file of your questions
+      fire-tui run desk.xlsx -m openai/gpt-5.2  Put them to a model
+      fire-tui report --out report.html         Report on the latest run
 
-    To try it with no key and no data: fire-tui run starter -m local
+    With no command, it opens a launcher in which you choose the suite and the model.
     """
 
 

@@ -8,7 +8,7 @@ import click
 from msgspec.structs import replace
 
 from fire_tui.core.errors import InputError
-from fire_tui.core.options import Option
+from fire_tui.core.options import Group, Option
 from fire_tui.runner.options import OPTIONS, OUTPUT, options_of
 
 if TYPE_CHECKING:
@@ -19,6 +19,27 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 RUN = click.Path(path_type=Path)
+
+
+class Flag(click.Option):
+    """An option that knows its heading in --help."""
+
+    def __init__(self, *names: Any, group: Group, **more: Any) -> None:
+        super().__init__(*names, **more)
+        self.group = group
+
+
+class Grouped(click.Command):
+    """A command with so many options that --help lists them under headings."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        rows: dict[Group, list[tuple[str, str]]] = {group: [] for group in Group}
+        for param in self.params:
+            if isinstance(param, click.Option) and (row := param.get_help_record(ctx)):
+                rows[param.group if isinstance(param, Flag) else Group.MAIN].append(row)
+        for group in filter(rows.get, Group):
+            with formatter.section(group.value):
+                formatter.write_dl(rows[group])
 
 
 class _Value(click.ParamType[Any]):
@@ -56,7 +77,8 @@ def flag(option: Option, **more: Any) -> Callable[[Command], Command]:
         more = {"type": _Value(option), "metavar": metavar, "multiple": option.many or option.varies} | more
         if option.varies:
             more["callback"] = lambda _, __, values: values if len(values) > 1 else next(iter(values), None)
-    return click.option(*filter(None, (option.short, name, option.field)), help=text, **more)
+    names = filter(None, (option.short, name, option.field))
+    return click.option(*names, cls=Flag, group=option.group, help=text, **more)
 
 
 def options(*names: str, hidden: str = "", **changed: str | dict[str, Any]) -> Callable[[Command], Command]:

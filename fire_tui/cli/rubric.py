@@ -5,12 +5,7 @@ from typing import Any
 
 import click
 
-from fire_tui.cli.options import (
-    FILE,
-    LIMITS,
-    PRINTING,
-    options,
-)
+from fire_tui.cli.options import FILE, LIMITS, PRINTING, Grouped, options
 from fire_tui.core.errors import Exit, InputError
 
 _PRODUCT = click.Path(dir_okay=False, path_type=Path)
@@ -22,7 +17,7 @@ def rubric() -> None:
     """Make a five-level rubric for each of your questions: draft, then review, then validate."""
 
 
-@rubric.command(short_help="Have models propose and merge rubrics.")
+@rubric.command(cls=Grouped, short_help="Have models propose and merge rubrics.")
 @click.argument("questions", type=click.Path(exists=True, path_type=Path))
 @options(models="A proposer. Repeat it.")
 @click.option("--synthesizer", metavar="MODEL", help="Merges the proposals.  [default: the first -m]")
@@ -68,7 +63,7 @@ def review(file: Path) -> None:
     RubricApp(file, entries).run()
 
 
-@rubric.command(short_help="Try rubrics on sampled replies.")
+@rubric.command(cls=Grouped, short_help="Try rubrics on sampled replies.")
 @click.argument("file", type=FILE)
 @options(
     "models",

@@ -8,12 +8,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from fire_tui.cli.gates import Gate, gated
-from fire_tui.cli.options import (
-    PRINTING,
-    RUN,
-    options,
-)
+from fire_tui.cli.options import PRINTING, RUN, Grouped, options
 from fire_tui.core.errors import Exit
+from fire_tui.core.options import Group
 from fire_tui.core.text import printable
 from fire_tui.runner.options import RunOptions, fixed_error, options_of
 
@@ -21,23 +18,30 @@ if TYPE_CHECKING:
     from fire_tui.store.writer import RunWriter
 
 
-@click.command(short_help="Evaluate models on suites.")
+@click.command(
+    cls=Grouped,
+    short_help="Evaluate models on suites.",
+    epilog="Options win over fire.toml, and that over the maker's advice for the model. With none of them, "
+    "temperature is 0.6 and top-p 0.8. The sampling options never apply to the judge.",
+)
 @click.argument("suites", nargs=-1, required=True, metavar="SUITE...")
 @options(*options_of("run"), "dry_run")
 @gated()
 @options("by", *PRINTING)
 def run(dry_run: bool, by: tuple[str, ...], no_tui: bool, as_json: bool, gate: Gate, **given: Any) -> int:
-    """Evaluate models on suites.
+    """Ask each model the questions of each suite, score the replies, and save it all as a run.
 
-    SUITE is a name that `fire-tui data list` shows (starter, matrix, fire-exam, …), the group fire
-    or dianjin, a file or folder of your own items, a suite file (.toml), or NAME=FILE for your own
-    copy of a suite.
+    \b
+      fire-tui run starter -m local
+      fire-tui run questions.xlsx -m openai/gpt-5.2 --limit 50 --out runs/first
+      fire-tui run matrix -m vllm/Qwen/Qwen3-32B --url http://gpu-1:8000
+
+    SUITE is a file or folder of your own items, or a name that `fire-tui data list` shows, such as
+    starter, matrix or fire-exam. It may also be the group fire or dianjin, a suite file (.toml), or
+    NAME=FILE for your own copy of a published suite.
 
     MODEL is provider/name (openai/gpt-5.2, anthropic/claude-sonnet-5-6, vllm/Qwen/Qwen3-32B), an
     alias from fire.toml, local for the embedded model, local/FILE.gguf, or python/FILE.py:FUNCTION.
-
-    Options win over fire.toml, and that over the maker's advice for the model. With none of them,
-    temperature is 0.6 and top-p 0.8. The sampling options never apply to the judge.
     """
     if dry_run:
         return _dry_run(RunOptions(**given), by, as_json)
@@ -76,7 +80,7 @@ def _check_tags(store: "RunWriter", by: tuple[str, ...]) -> None:
             on_error.pop_all()
 
 
-class _ResumeCommand(click.Command):
+class _ResumeCommand(Grouped):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
             return super().parse_args(ctx, args)
@@ -91,8 +95,8 @@ class _ResumeCommand(click.Command):
 @options(
     *options_of("resume"),
     models="Name a Python function of the run again, so that it may be run.",
-    judges="The same for a judge.",
-    max_tokens="The new limit, for --retry truncated.",
+    judges="Name a judge that is a Python function again.",
+    max_tokens={"help": "The new limit, for --retry truncated.", "group": Group.MAIN},
     config={"help": "Take addresses, keys' variables, limits and prices from this file.", "usual": ""},
 )
 @gated()
@@ -118,7 +122,7 @@ def resume(
     return work_on(store, plan, retry=retry, no_tui=no_tui, as_json=as_json, gate=gate, named=named)
 
 
-@click.command(short_help="Score saved replies again.")
+@click.command(cls=Grouped, short_help="Score saved replies again.")
 @click.argument("source", type=RUN, metavar="RUN-or-FILE")
 @options(*options_of("score"), hidden="url")
 @gated()

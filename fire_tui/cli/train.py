@@ -33,7 +33,7 @@ def train(stage: "Stage", source: str, base: str, out: Path, recipe: Path | None
     """
     from importlib.util import find_spec
 
-    from fire_tui.core.errors import InputError
+    from fire_tui.core.errors import InputError, install_command
     from fire_tui.core.text import printable
     from fire_tui.training.data import load_training_data
     from fire_tui.training.folder import TrainingFolder
@@ -46,9 +46,7 @@ def train(stage: "Stage", source: str, base: str, out: Path, recipe: Path | None
     folder = TrainingFolder(out, stage, base, settings, data.rows)
     folder.check()
     if missing := [name for name in _EXTRA if find_spec(name) is None]:
-        raise InputError(
-            f'Training needs {", ".join(missing)}. In a clone of fire-tui, run: pip install ".[train]"'
-        )
+        raise InputError(f"Training needs {', '.join(missing)}. Run: {install_command('train')}")
 
     limit_hub_access(settings)
     from fire_tui.training import stages

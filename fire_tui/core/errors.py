@@ -177,3 +177,13 @@ def did_you_mean(word: str, known: Iterable[str]) -> str:
     by_lower_case = {name.lower(): name for name in known}
     close = get_close_matches(word.lower(), by_lower_case, n=1)
     return f" Did you mean {by_lower_case[close[0]]}?" if close else ""
+
+
+def install_command(extra: str) -> str:
+    """It names the extra's own packages, which works wherever fire-tui came from: no index has fire-tui."""
+    from importlib.metadata import distributions
+
+    ending = f'; extra == "{extra}"'
+    listed = next((each.requires for each in distributions(name="fire-tui")), None) or ()
+    packages = [each.removesuffix(ending) for each in listed if each.endswith(ending)]
+    return "pip install " + " ".join(f'"{each}"' for each in packages or [f".[{extra}]"])

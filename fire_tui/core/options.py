@@ -9,6 +9,7 @@ Its flag, its key in fire.toml, its Python keyword, and the checks of `resume`, 
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
+from enum import Enum
 from math import isfinite
 from pathlib import Path
 from types import NoneType, UnionType
@@ -30,9 +31,24 @@ _SYNONYMS = {"true": "on", "false": "off", "none": "off"}
 _LARGEST = 2**63 - 1  # that can be stored
 
 
+class Group(Enum):
+    """The headings of a long --help, in their order."""
+
+    MAIN = "Main options"
+    ITEMS = "Which items are asked"
+    ASKING = "How they are asked"
+    SCORING = "Judges and scoring"
+    TOOLS = "Tools and agents"
+    COST = "Spending less"
+    SERVERS = "Servers and limits"
+    GATES = "Gates for CI"
+    OUTPUT = "Output"
+
+
 class Option(Struct, frozen=True):
     help: str
     metavar: str = ""  # DIRECTORY and FILE must exist, unless `written`
+    group: Group = Group.MAIN
     # The range of a number.
     least: float | None = None
     above: float | None = None

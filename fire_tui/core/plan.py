@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, get_args
 from msgspec import Struct, convert
 from msgspec.structs import replace
 
-from fire_tui.core.options import ANY_TABLE, RUN_OR_MODEL, SERVER, Option, as_list
+from fire_tui.core.options import ANY_TABLE, RUN_OR_MODEL, SERVER, Group, Option, as_list
 from fire_tui.core.text import lazy_pattern
 from fire_tui.core.types import Item, Message, Role, Tool
 
@@ -28,11 +28,11 @@ Reasoning = Literal["off", "on", "low", "medium", "high", "max"]
 
 
 def _sampling(help: str, **more: Any) -> Option:
-    return Option(help, asks=True, tables=RUN_OR_MODEL, **more)
+    return Option(help, group=Group.ASKING, asks=True, tables=RUN_OR_MODEL, **more)
 
 
 def _limit(help: str, metavar: str = "", **more: Any) -> Option:
-    return Option(help, metavar, tables=ANY_TABLE, **more)
+    return Option(help, metavar, group=Group.SERVERS, tables=ANY_TABLE, **more)
 
 
 def _in_file(help: str, example: str = "", tables: tuple[str, ...] = SERVER, **more: Any) -> Option:
@@ -171,6 +171,7 @@ class ModelSpec(Struct, frozen=True):
         Option(
             "A system prompt for every model. Repeat it to compare prompts.",
             "TEXT",
+            group=Group.ASKING,
             asks=True,
             tables=RUN_OR_MODEL,
             for_judges=False,
@@ -281,21 +282,35 @@ class Plan(Struct, frozen=True):
     suites: tuple[SuiteSpec, ...]
     judges: tuple[ModelSpec, ...] = ()
     reader: ModelSpec | None = None  # rereads the replies whose verdicts are doubtful
-    repeats: Annotated[int, Option("Times that each item is asked.", least=1, most=1000, asks=True)] = 1
+    repeats: Annotated[
+        int, Option("Times that each item is asked.", group=Group.ASKING, least=1, most=1000, asks=True)
+    ] = 1
     judge_repeats: Annotated[
         int,
-        Option("Grades to average for each reply.", least=1, most=1000, asks=True, commands=("run", "score")),
+        Option(
+            "Grades to average for each reply.",
+            group=Group.SCORING,
+            least=1,
+            most=1000,
+            asks=True,
+            commands=("run", "score"),
+        ),
     ] = 1
-    shots: Annotated[int, Option("Worked examples in each prompt.", least=0, asks=True)] = 0
+    shots: Annotated[
+        int, Option("Worked examples in each prompt.", group=Group.ASKING, least=0, asks=True)
+    ] = 0
     as_published: Annotated[
         bool,
         Option(
             "Use the publisher's own system prompt and instruction, for fire-exam and dianjin.",
+            group=Group.ASKING,
             asks=True,
             has_opposite=True,
         ),
     ] = False
-    seed: Annotated[int, Option("Seeds the order, and generated suites.", least=0, asks=True)] = 0
+    seed: Annotated[
+        int, Option("Seeds the order, and generated suites.", group=Group.ITEMS, least=0, asks=True)
+    ] = 0
     limit: Annotated[
         int | None, Option("Ask a fair sample of this many items from each suite.", least=1, asks=True)
     ] = None
@@ -304,6 +319,7 @@ class Plan(Struct, frozen=True):
         Option(
             "Ask only the items with this tag, sector, line, pillar or exam. Repeat it for more.",
             "TAG=VALUE",
+            group=Group.ITEMS,
             asks=True,
             tables=(),
             parse=_condition,
@@ -314,6 +330,7 @@ class Plan(Struct, frozen=True):
         bool,
         Option(
             "Rotate the options over the repeats, for consistency and position bias.",
+            group=Group.ASKING,
             asks=True,
             has_opposite=True,
         ),
@@ -323,6 +340,7 @@ class Plan(Struct, frozen=True):
         int | None,
         Option(
             "Most replies in one episode. One that needs more is truncated.",
+            group=Group.TOOLS,
             least=1,
             most=1000,
             asks=True,
@@ -331,10 +349,14 @@ class Plan(Struct, frozen=True):
         ),
     ] = None
     max_result: Annotated[
-        int, Option("Most characters of a tool's result.", least=1, most=10_000_000, asks=True)
+        int,
+        Option("Most characters of a tool's result.", group=Group.TOOLS, least=1, most=10_000_000, asks=True),
     ] = 50_000
     tool_timeout: Annotated[
-        float, Option("Deadline of one tool call.", "SECONDS", above=0, commands=("run", "resume"))
+        float,
+        Option(
+            "Deadline of one tool call.", "SECONDS", group=Group.TOOLS, above=0, commands=("run", "resume")
+        ),
     ] = 120.0
     # Every prompt template by name, so that later verdicts use the wording of the first.
     prompts: dict[str, str] = {}
@@ -348,6 +370,7 @@ class Plan(Struct, frozen=True):
         Option(
             "Ask a sample of each suite, until its 95% interval is within this either way. 0 asks all.",
             "POINTS",
+            group=Group.COST,
             least=0,
             most=50,
             asks=True,
@@ -358,6 +381,7 @@ class Plan(Struct, frozen=True):
         bool,
         Option(
             "Drop each model once it is surely not the best, and stop at a winner or a tie.",
+            group=Group.COST,
             asks=True,
             commands=("run", "resume"),
             has_opposite=True,
@@ -368,6 +392,7 @@ class Plan(Struct, frozen=True):
         Option(
             "With --until-decided: models that are surely this close tie.",
             "POINTS",
+            group=Group.COST,
             least=0,
             most=50,
             asks=True,
@@ -379,6 +404,7 @@ class Plan(Struct, frozen=True):
         Option(
             "Stop once the model is surely worse than this stored run (exit 5), or within --margin of it.",
             "RUN[:MODEL]",
+            group=Group.GATES,
             asks=True,
             tables=(),
             parse=os.fsdecode,
@@ -387,13 +413,14 @@ class Plan(Struct, frozen=True):
     ] = ""
     # For each model that a race has stopped: how many of the run's first items it is asked.
     stops: dict[str, int] = {}
-    budget: Annotated[float | None, Option("Stop before the whole run costs more.", "DOLLARS", above=0)] = (
-        None
-    )
+    budget: Annotated[
+        float | None, Option("Stop before the whole run costs more.", "DOLLARS", group=Group.COST, above=0)
+    ] = None
     batch: Annotated[
         bool,
         Option(
             "Ask through the provider's batch API: about half the price, and up to a day's wait.",
+            group=Group.COST,
             commands=("run", "resume", "score"),
             has_opposite=True,
         ),
@@ -403,6 +430,7 @@ class Plan(Struct, frozen=True):
         Option(
             "Ask the Ith of N equal parts; `merge` joins them.",
             "I/N",
+            group=Group.ITEMS,
             asks=True,
             tables=(),
             parse=_shard,

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, NamedTuple
 from msgspec import Struct, defstruct
 
 from fire_tui.core.errors import InputError, did_you_mean
-from fire_tui.core.options import SERVER, Option, as_list, declared
+from fire_tui.core.options import SERVER, Group, Option, as_list, declared
 from fire_tui.core.plan import ModelSpec, Plan, Sampling
 
 _ALL = ("run", "resume", "score")
@@ -58,17 +58,28 @@ class RunOptions(_Stored, frozen=True, kw_only=True):
         Option("The model that grades open answers.", "MODEL", key="judge", asks=True, commands=_ALL),
     ] = ()
     judge_url: Annotated[
-        tuple[str, ...], Option("The judge's address. Repeat it for replicas.", "URL", tables=())
+        tuple[str, ...],
+        Option("The judge's address. Repeat it for replicas.", "URL", group=Group.SCORING, tables=()),
     ] = ()
     reader: Annotated[
         str | None,
         Option(
-            "A model that rereads the doubtful replies, blind to the gold.", "MODEL", asks=True, commands=_ALL
+            "A model that rereads the doubtful replies, blind to the gold.",
+            "MODEL",
+            group=Group.SCORING,
+            asks=True,
+            commands=_ALL,
         ),
     ] = None
     reader_url: Annotated[
         tuple[str, ...],
-        Option("The reader's address. Repeat it for replicas.", "URL", tables=(), commands=_ALL),
+        Option(
+            "The reader's address. Repeat it for replicas.",
+            "URL",
+            group=Group.SCORING,
+            tables=(),
+            commands=_ALL,
+        ),
     ] = ()
     # Not from fire.toml: one that lies in the folder must not start a program.
     tools: Annotated[
@@ -76,6 +87,7 @@ class RunOptions(_Stored, frozen=True, kw_only=True):
         Option(
             "Tools for every item: calculator, or a Python file's functions. Repeat it for more.",
             "calculator|FILE.py",
+            group=Group.TOOLS,
             asks=True,
             tables=(),
             commands=("run", "resume"),
@@ -87,6 +99,7 @@ class RunOptions(_Stored, frozen=True, kw_only=True):
         Option(
             "An MCP server whose tools every item gets. Repeat it for more.",
             "COMMAND-or-URL",
+            group=Group.TOOLS,
             asks=True,
             tables=(),
             commands=("run", "resume"),
@@ -98,6 +111,7 @@ class RunOptions(_Stored, frozen=True, kw_only=True):
         Option(
             "Take its replies where the model, settings and request are the same. Repeat it for more.",
             "RUN",
+            group=Group.COST,
             tables=(),
             commands=("run",),
             parse=lambda run: os.fsdecode(getattr(run, "folder", run)),
@@ -109,23 +123,34 @@ class RunOptions(_Stored, frozen=True, kw_only=True):
         Option(
             "Corrected golds and exclusions, as `review --errata` writes them. Repeat it for more.",
             "FILE",
+            group=Group.ITEMS,
             commands=_NEW_RUN,
             parse=os.fsdecode,
             expects="a file, or a list of them",
         ),
     ] = ()
     judge_concurrency: Annotated[
-        int | None, Option("Most requests at a time for a judge or the reader.", least=1, most=10_000)
+        int | None,
+        Option(
+            "Most requests at a time for a judge or the reader.", group=Group.SERVERS, least=1, most=10_000
+        ),
     ] = None
     count_failed: Annotated[
         Literal["zero", "never"] | None,
-        Option("With zero, failed and unjudged items score 0 and the run can close.", usual="never"),
+        Option(
+            "With zero, failed and unjudged items score 0 and the run can close.",
+            group=Group.SCORING,
+            usual="never",
+        ),
     ] = None
-    skip_unanswered: Annotated[bool | None, Option("Leave out rows with no answer.", asks=True)] = None
+    skip_unanswered: Annotated[
+        bool | None, Option("Leave out rows with no answer.", group=Group.ITEMS, asks=True)
+    ] = None
     per_cell: Annotated[
         int | None,
         Option(
             "Cases for each cell of a generated suite.",
+            group=Group.ITEMS,
             least=1,
             most=10_000,
             asks=True,
@@ -133,15 +158,28 @@ class RunOptions(_Stored, frozen=True, kw_only=True):
         ),
     ] = None
     language: Annotated[
-        Literal["en", "zh"] | None, Option("The language of matrix and casework.", asks=True, usual="both")
+        Literal["en", "zh"] | None,
+        Option("The language of matrix and casework.", group=Group.ITEMS, asks=True, usual="both"),
     ] = None
     data_dir: Annotated[
         Path | None,
-        Option("Look in DIRECTORY/<suite>/ before any download.", "DIRECTORY", asks=True, commands=_NEW_RUN),
+        Option(
+            "Look in DIRECTORY/<suite>/ before any download.",
+            "DIRECTORY",
+            group=Group.ITEMS,
+            asks=True,
+            commands=_NEW_RUN,
+        ),
     ] = None
     prompts: Annotated[
         Path | None,
-        Option("A folder of templates to use in place of ours.", "DIRECTORY", asks=True, commands=_NEW_RUN),
+        Option(
+            "A folder of templates to use in place of ours.",
+            "DIRECTORY",
+            group=Group.ASKING,
+            asks=True,
+            commands=_NEW_RUN,
+        ),
     ] = None
     out: Annotated[
         Path | None,
@@ -150,7 +188,10 @@ class RunOptions(_Stored, frozen=True, kw_only=True):
         ),
     ] = None
     config: Annotated[
-        Path | None, Option("The file of aliases and defaults.", "FILE", tables=(), usual="./fire.toml")
+        Path | None,
+        Option(
+            "The file of aliases and defaults.", "FILE", group=Group.SERVERS, tables=(), usual="./fire.toml"
+        ),
     ] = None
     retry: Annotated[
         Literal["truncated"] | None,
@@ -208,18 +249,35 @@ class _Output(Struct):
     """What a command prints and how it exits. Python has no keyword for these."""
 
     dry_run: Annotated[
-        bool, Option("Show the items, calls, a prompt and the cost; ask nothing.", tables=())
+        bool,
+        Option("Show the items, calls, a prompt and the cost; ask nothing.", group=Group.COST, tables=()),
     ] = False
     fail_under: Annotated[
         float | None,
-        Option("Exit 5 if a complete result is below this.", "SCORE", least=0, most=100, tables=()),
+        Option(
+            "Exit 5 if a complete result is below this.",
+            "SCORE",
+            group=Group.GATES,
+            least=0,
+            most=100,
+            tables=(),
+        ),
     ] = None
     by: Annotated[
         tuple[str, ...],
-        Option("Scores by this tag, such as a column of your own. Give two for a heatmap.", "TAG", tables=()),
+        Option(
+            "Scores by this tag, such as a column of your own. Give two for a heatmap.",
+            "TAG",
+            group=Group.OUTPUT,
+            tables=(),
+        ),
     ] = ()
-    no_tui: Annotated[bool, Option("Show plain progress in place of the dashboard.", tables=())] = False
-    as_json: Annotated[bool, Option("Print the result as one JSON object.", key="json", tables=())] = False
+    no_tui: Annotated[
+        bool, Option("Show plain progress in place of the dashboard.", group=Group.OUTPUT, tables=())
+    ] = False
+    as_json: Annotated[
+        bool, Option("Print the result as one JSON object.", group=Group.OUTPUT, key="json", tables=())
+    ] = False
 
 
 OPTIONS = _STORED | declared(RunOptions)

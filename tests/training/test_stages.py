@@ -109,7 +109,7 @@ def test_a_used_folder_is_left_alone(tmp_path, file, said):
 
 def test_a_missing_extra_is_named(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "trl", None)
-    with pytest.raises(InputError, match=r'trl.*pip install "\.\[train\]"'):
+    with pytest.raises(InputError, match=r'trl.*pip install .*"trl'):
         train("cpt", corpus(tmp_path), tmp_path / "base", tmp_path / "out")
     assert not (tmp_path / "out").exists()
 
