@@ -1,7 +1,7 @@
 """A run's SQLite file: opening it in any released format, and saying what is wrong when a query fails."""
 
 import sqlite3
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
@@ -67,6 +67,11 @@ class Database:
 
     def select(self, query: str, *parameters: object) -> list[Any]:
         return list(self.stream(query, *parameters))
+
+    def columns(self, columns: Sequence[str], source: str, *parameters: object) -> list[list[Any]]:
+        """A list for each column, which is several times quicker than a tuple for each row."""
+        arrays = ", ".join(f"json_group_array({column})" for column in columns)
+        return [msgspec.json.decode(each) for each in self.select(f"{arrays} FROM {source}", *parameters)[0]]
 
     def stream(self, query: str, *parameters: object) -> Generator[Any, None, None]:
         try:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress
 from math import nan
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
@@ -97,7 +97,7 @@ class RunScores:
         self.clusters, every = store.clusters(), range(store.item_count)
         for suite in store.plan.suites:
             source = "items WHERE stratum IN (SELECT key FROM strata WHERE suite = ?)"
-            keys = _columns(store, ["key"], source, suite.name)[0] if len(store.plan.suites) > 1 else every
+            keys = store.db.columns(["key"], source, suite.name)[0] if len(store.plan.suites) > 1 else every
             self.keys[suite.name] = sorted(set(keys).difference(store.reviews.excluded))
         self._identities = []
 
@@ -105,7 +105,7 @@ class RunScores:
         # SQLite writes whole numbers several times faster.
         score = "iif(score = CAST(score AS INTEGER), CAST(score AS INTEGER), score)"
         columns = ["model", f"item * {self.plan.repeats} + repeat", score, "doubtful"]
-        models, slots, scores, doubts = _columns(store, columns, "verdicts WHERE rowid > ?", self._last_row)
+        models, slots, scores, doubts = store.db.columns(columns, "verdicts WHERE rowid > ?", self._last_row)
         missing, lists = (
             counted_score(None, self.plan),
             {name: of.scores for name, of in self.replies.items()},
@@ -124,7 +124,7 @@ class RunScores:
         columns = ["model", place, "CAST(cost * 1e12 + 0.5 AS INTEGER)", "CAST(seconds * 1e6 AS INTEGER)"]
         has_price = any(price not in (None, FREE) for price in prices.values())
         columns.append(f"iif(cost ISNULL AND {has_price} AND input_tokens NOTNULL, {_STORED_USAGE}, NULL)")
-        rows = _columns(store, columns, source)
+        rows = store.db.columns(columns, source)
         replies = self.replies
         for model, slot in zip(*rows[:2], strict=True) if self._last_row else ():
             replies[model].costs[slot] = replies[model].seconds[slot] = None
@@ -161,12 +161,6 @@ class RunScores:
 
 # As text, or the list would hold it as an object.
 _STORED_USAGE = "'' || json_extract(body, '$.usage')"
-
-
-def _columns(store: RunReader, columns: Sequence[str], source: str, *parameters: object) -> list[list[Any]]:
-    """As lists, which is several times quicker than a row for each."""
-    arrays = ", ".join(f"json_group_array({column})" for column in columns)
-    return [msgspec.json.decode(each) for each in store.db.select(f"{arrays} FROM {source}", *parameters)[0]]
 
 
 class Sheet:

@@ -1,22 +1,24 @@
 """Which items a list holds: by place, outcome, doubt, text, and change against another model."""
 
-import json
-import re
+import time
 from bisect import bisect_left
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
 from functools import cached_property
-from itertools import compress
+from itertools import compress, filterfalse
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import msgspec
-
-from fire_tui.core import jsonio
+from fire_tui.core.errors import InputError
 from fire_tui.core.types import Outcome, Place
 from fire_tui.stats.totals import counted_score, item_mean
-from fire_tui.store.reader import EXCHANGES, RunReader
+from fire_tui.store.reader import RunReader
+from fire_tui.store.text_search import Query, TextSearch
 
 _STEPS_BETWEEN_CHECKS = 50_000
+_SECONDS_BETWEEN_REPORTS = 0.2
+
+Groups = dict[str, list[int]]  # the rising keys under each filter
 
 
 class SearchReader(RunReader):
@@ -37,85 +39,34 @@ class SearchReader(RunReader):
         strata = self._strata(suite, covers)
         if len(strata) == len(self.strata):
             return list(self.keys)
-        found = sorted(self._columns(["key"], f"items WHERE {_among(strata)}")[0])
+        found = sorted(self.db.columns(["key"], f"items WHERE {_among(strata)}")[0])
         return found if len(self.keys) == self.item_count else sorted(set(found) & set(self.keys))
 
     def keys_by_id(self, suite: str) -> dict[str, int]:
         among = _among(self._strata(suite, lambda _: True))
-        ids, keys = self._columns(["json_extract(body, '$.id')", "key"], f"items WHERE {among}")
+        ids, keys = self.db.columns(["json_extract(body, '$.id')", "key"], f"items WHERE {among}")
         return dict(zip(ids, keys, strict=True))
 
     def verdicts_between(self, model: str, after: int, last: int) -> list[list[Any]]:
         """The items, repeats, outcomes and scores in these rows, and whether each is doubtful."""
         source = "verdicts WHERE rowid > ? AND rowid <= ? AND model = ?"
-        return self._columns(["item", "repeat", "outcome", "score", "doubtful"], source, after, last, model)
+        return self.db.columns(["item", "repeat", "outcome", "score", "doubtful"], source, after, last, model)
 
-    def questions_with(self, text: str, suite: str, covers: Callable[[Place], bool]) -> list[int]:
-        # An episode's transcript begins with its prompt, and holds each turn's question.
-        lists = ("messages", "turns") if self.plan.has_episodes_in(suite) else ()
-        condition, patterns = _contains(text, ("question", "id"), lists)
-        source = f"items WHERE {_among(self._strata(suite, covers))} AND {condition}"
-        return self._columns(["key"], source, *patterns)[0]
+    def keys_with_calls_after(self, row: int) -> set[int]:
+        return set(self.db.columns(["item"], "calls WHERE id > ?", row)[0])
 
-    def replies_with(self, text: str, model: str, after: int, last: int) -> list[int]:
-        """In a reply, its sources, its calls to tools, or their results."""
-        spellings, found = {text}, []
-        if self.plan.has_episodes:
-            # Arguments and results are mostly JSON, in which the text may be escaped.
-            spellings |= {jsonio.encode(text).decode()[1:-1], json.dumps(text)[1:-1]}
-        for spelling in spellings:
-            condition, patterns = _contains(spelling, ("text",), ("tool_calls", "sources"))
-            source = f"{EXCHANGES} AND id > ?4 AND id <= ?5 AND model = ?6 AND {condition}"
-            found += self._columns(["item"], source, *patterns, after, last, model)[0]
-        return found
+    def query(self, text: str, model: str, *, questions: bool, reasoning: bool) -> Query:
+        plan = self.plan
+        is_application = any(spec.is_application for spec in plan.models if spec.name == model)
+        tools = plan.has_episodes or is_application or bool(plan.scored_from)
+        return Query(text, model, questions, reasoning, tools)
 
     def _strata(self, suite: str, covers: Callable[[Place], bool]) -> list[int]:
         return [key for key, each in self.strata.items() if each.suite == suite and covers(each.place)]
 
-    def _columns(self, columns: Sequence[str], source: str, *parameters: object) -> list[list[Any]]:
-        arrays = ", ".join(f"json_group_array({column})" for column in columns)
-        return [
-            msgspec.json.decode(each) for each in self.db.select(f"{arrays} FROM {source}", *parameters)[0]
-        ]
-
 
 def _among(strata: list[int]) -> str:
     return f"stratum IN ({','.join(map(str, strata))})"
-
-
-# The texts inside a list that a transcript shows: not ids, roles or golds.
-_SHOWN = "type = 'text' AND (key IN ('content', 'name', 'arguments') OR path = '$.sources')"
-
-
-def _contains(text: str, fields: Sequence[str], lists: Sequence[str]) -> tuple[str, tuple[str, str, str]]:
-    """A condition on `body`, and its parameters 1 to 3. Only rows whose raw JSON may match are parsed."""
-
-    def anywhere(test: str) -> str:
-        tests = [test.format(f"json_extract(body, '$.{field}')") for field in fields]
-        inside = f"{_SHOWN} AND {test.format('atom')}"
-        tests += [f"EXISTS (SELECT 1 FROM json_tree(body, '$.{name}') WHERE {inside})" for name in lists]
-        return " OR ".join(tests)
-
-    # LIKE folds ASCII alone. Other cased letters pass it as wildcards, and GLOB then checks them.
-    cased = {letter for letter in text if not letter.isascii() and letter.lower() != letter.upper()}
-
-    def like(literal: str) -> str:
-        escaped = re.sub(r"[\\%_]", r"\\\g<0>", literal)
-        return "%" + "".join("_" if letter in cased else letter for letter in escaped) + "%"
-
-    def either_case(letter: str) -> str:
-        forms = {form for form in (letter, letter.lower(), letter.upper()) if len(form) == 1}
-        return f"[{''.join(forms)}]" if len(forms) > 1 or letter in "*?[" else letter
-
-    text = jsonio.encode(text).decode()
-    raw, text = text[1:-1], msgspec.json.decode(text)
-    if not text.isascii() and text.lower() == text.upper():
-        # Chinese has no case, and comparing its bytes is far quicker than LIKE.
-        found = anywhere("instr({0}, ?2)")
-        return f"instr(CAST(body AS BLOB), CAST(?1 AS BLOB)) AND ?3 = '' AND ({found})", (raw, text, "")
-    found = anywhere("({0} LIKE ?2 ESCAPE '\\' AND (?3 = '' OR {0} GLOB ?3))")
-    glob = f"*{''.join(map(either_case, text))}*" if cased else ""
-    return f"body LIKE ?1 ESCAPE '\\' AND ({found})", (like(raw), like(text), glob)
 
 
 ALL, FLIPPED, BETTER, WORSE, PENDING, DOUBTFUL = "all", "flipped", "better", "worse", "pending", "doubtful"
@@ -172,9 +123,9 @@ class ModelVerdicts:
     def is_scored(self, key: int) -> bool:
         return None not in self._scores[key * self.repeats : (key + 1) * self.repeats]
 
-    def by_outcome(self, keys: Sequence[int]) -> dict[str, list[int]]:
+    def by_outcome(self, keys: Sequence[int]) -> Groups:
         """An item is listed under the outcome of each of its repeats."""
-        groups: dict[str, list[int]] = {name: [] for name in (*_NAMES, PENDING)}
+        groups: Groups = {name: [] for name in (*_NAMES, PENDING)}
         if self.repeats == 1:
             for key in keys:
                 groups[self._outcomes[key]].append(key)
@@ -187,9 +138,13 @@ class ModelVerdicts:
 
 class _TextMatches(NamedTuple):
     text: str
+    reasoning: bool
     revisions: tuple[int, ...]
     last_rows: tuple[int, ...]
     keys: set[int]
+
+
+_NO_SEARCH = _TextMatches("", False, (), (), set())
 
 
 class ItemSearch:
@@ -208,8 +163,9 @@ class ItemSearch:
         self.ours, self.theirs = ours, theirs
         self.both = [ours, theirs] if theirs else [ours]
         self._suite, self._covers = suite, covers
-        self._search = _TextMatches("", (), (), set())
-        self._groups: dict[str, list[int]] | None = None
+        self._search = _NO_SEARCH
+        self._texts = TextSearch()
+        self._groups: Groups | None = None
         self._last_review = 0
 
     @cached_property
@@ -229,8 +185,18 @@ class ItemSearch:
         ours, theirs = (verdicts.store.keys_by_id(self._suite) for verdicts in self.both)
         return {key: theirs[name] for name, key in ours.items() if name in theirs}
 
-    def find(self, text: str, superseded: Callable[[], bool] = lambda: False) -> dict[str, list[int]]:
-        """The rising keys under each filter. The same object comes back for as long as nothing changes."""
+    def find(
+        self,
+        text: str,
+        superseded: Callable[[], bool] = lambda: False,
+        *,
+        reasoning: bool = False,
+        on_progress: Callable[[Groups, float], None] = lambda *_: None,
+    ) -> Groups:
+        """The same object comes back for as long as nothing changes.
+
+        A long search tells `on_progress` what it has found so far, and the share of its work that is done.
+        """
         for verdicts in self.both:
             verdicts.store.interrupt_when(superseded)
             if verdicts.follow():
@@ -239,37 +205,64 @@ class ItemSearch:
             self._last_review = last
             vars(self).pop("keys", None)
             vars(self).pop("partners", None)
-        if search := self._newer_search(text):
-            self._search, self._groups = search, None
-        if self._groups is None:
-            keys = list(filter(self._search.keys.__contains__, self.keys)) if text else self.keys
-            doubtful = list(filter(self.ours.doubtful.__contains__, keys)) if self.ours.doubtful else []
-            self._groups = {ALL: keys, **self._changes(keys), DOUBTFUL: doubtful} | self.ours.by_outcome(keys)
-        return self._groups
-
-    def _newer_search(self, text: str) -> _TextMatches | None:
-        known = self._search
-        if not text:
-            return _TextMatches("", (), (), set()) if known.text else None
+            self._search = _NO_SEARCH  # An item may have come back that it never looked at.
         revisions = tuple(verdicts.revision for verdicts in self.both)
         last_rows = tuple(verdicts.store.last_call() for verdicts in self.both)
-        if (text, revisions, last_rows) == known[:3]:
-            return None
-        if (text, revisions) == known[:2]:
-            keys, afters = known.keys, known.last_rows
-        else:
-            keys = set(self.ours.store.questions_with(text, self._suite, self._covers))
-            afters = (0,) * len(self.both)
-        for verdicts, after, last in zip(self.both, afters, last_rows, strict=True):
-            found = set(verdicts.store.replies_with(text, verdicts.model, after, last))
-            keys |= found if verdicts is self.ours else {a for a, b in self.partners.items() if b in found}
-        return _TextMatches(text, revisions, last_rows, keys)
+        known = self._search
+        wanted = _TextMatches(text, reasoning, revisions, last_rows, set()) if text else _NO_SEARCH
+        if wanted[:4] != known[:4]:
+            earlier = known if wanted[:3] == known[:3] else None
+            wanted.keys.update(earlier.keys if earlier else ())
+            report_at = 0.0
+            with closing(self._matches(wanted, earlier)) as batches:
+                for done, found in batches:
+                    if superseded():
+                        raise InputError("The search was interrupted.")
+                    wanted.keys.update(found)
+                    if not earlier and done < 1 and time.monotonic() >= report_at:
+                        on_progress(self._grouped(wanted), done)
+                        report_at = time.monotonic() + _SECONDS_BETWEEN_REPORTS
+            self._search, self._groups = wanted, None
+        if self._groups is None:
+            self._groups = self._grouped(self._search)
+        return self._groups
 
-    def _changes(self, keys: list[int]) -> dict[str, list[int]]:
+    def close(self) -> None:
+        self._texts.close()
+        for verdicts in self.both:
+            verdicts.store.close()
+
+    def _matches(
+        self, wanted: _TextMatches, earlier: _TextMatches | None
+    ) -> Generator[tuple[float, list[int]], None, None]:
+        """The share that is done, and our keys that match. After `earlier`, only new replies are searched."""
+        for side, verdicts in enumerate(self.both if wanted.text else ()):
+            store, keys = verdicts.store, list(filterfalse(wanted.keys.__contains__, self.keys))
+            ours = {}
+            if side:
+                ours = {self.partners[key]: key for key in keys if key in self.partners}
+                keys = sorted(ours)
+            if earlier:
+                keys = list(filter(store.keys_with_calls_after(earlier.last_rows[side]).__contains__, keys))
+            query = store.query(
+                wanted.text, verdicts.model, questions=not (side or earlier), reasoning=wanted.reasoning
+            )
+            done = 0
+            with closing(self._texts.matches(store.db, query, keys, store.item_count)) as batches:
+                for count, found in batches:
+                    done += count
+                    yield (side + done / len(keys)) / len(self.both), [ours.get(key, key) for key in found]
+
+    def _grouped(self, search: _TextMatches) -> Groups:
+        keys = list(filter(search.keys.__contains__, self.keys)) if search.text else self.keys
+        doubtful = list(filter(self.ours.doubtful.__contains__, keys)) if self.ours.doubtful else []
+        return {ALL: keys, **self._changes(keys), DOUBTFUL: doubtful} | self.ours.by_outcome(keys)
+
+    def _changes(self, keys: list[int]) -> Groups:
         """An item that either side has not scored is neither better nor worse."""
         if self.theirs is None:
             return {}
-        groups: dict[str, list[int]] = {FLIPPED: [], BETTER: [], WORSE: []}
+        groups: Groups = {FLIPPED: [], BETTER: [], WORSE: []}
         for key in filter(self.partners.__contains__, keys):
             ours, theirs = self.ours.score(key), self.theirs.score(self.partners[key])
             if ours is not None and theirs is not None and abs(ours - theirs) > 1e-9:
