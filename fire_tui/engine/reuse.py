@@ -13,9 +13,9 @@ from fire_tui.store.calls import Call, ReplyKey, Row, Slot
 from fire_tui.store.reusable import (
     REMOVE,
     SOURCES,
-    Asked,
+    Candidates,
+    ModelAsAsked,
     Source,
-    candidates,
     fingerprint,
     names_only_reused,
     results_with_replies,
@@ -34,6 +34,7 @@ class Reuse:
     def __init__(self, store: RunWriter, clients: Clients, withdraw: Withdraw) -> None:
         self._store, self._clients, self._withdraw = store, clients, withdraw
         self._sources = sources_of(store)
+        self._candidates = Candidates(store)
         self._specs = {(role, spec.name): spec for role, spec in store.plan.callees}
         self._open: dict[int, Client] = {}  # by their sources' numbers
         self._unconfirmed: list[Client] = []
@@ -79,7 +80,7 @@ class Reuse:
     def _compare(self, client: Client, *, has_replied: bool) -> str:
         """Opens the sources that agree with it. Returns why one that was open is so no longer."""
         spec, sent = self._specs[client.role, client.spec.name], client.pool.most_used.provider.sent
-        now, lost = Asked(spec, spec.urls, client.checks.identity.weights, dict(sent)), ""
+        now, lost = ModelAsAsked(spec, spec.urls, client.checks.identity.weights, dict(sent)), ""
         for number, source in enumerate(self._sources):
             if source.was and (source.role, source.callee) == (client.role, spec.name):
                 if has_replied and number not in self._open:
@@ -108,7 +109,7 @@ class Reuse:
         if not (self._open and (is_first or (first and first.origin))):
             return None
         root = fingerprint(first) if first and not is_first else None
-        found = list(candidates(self._store, key, slot))
+        found = self._candidates(key, slot)
         for _, number, its_root, call in found:
             if (
                 number in self._open
@@ -119,9 +120,12 @@ class Reuse:
                 and accepts(call.reply)
                 and self._admits(number, call.reply.served_model)
             ):
-                self._taken += [(each.row,) for each in found if self._is_same_draw(call, each.call)]
+                self._taken += [
+                    (each.row,) for each in found if each.call is call or self._is_same_draw(call, each.call)
+                ]
                 self._record_server(self._open[number], self._sources[number])
-                self._store.add_call(key, call := replace(call, request_hash=digest))
+                call = call if call.request_hash else replace(call, request_hash=digest)
+                self._store.add_free_call(key, call)
                 self.count += 1
                 return call
         return None

@@ -13,7 +13,7 @@ from fire_tui.core.plan import LOCAL, PYTHON, ModelSpec, Sampling
 from fire_tui.core.text import one_line
 from fire_tui.providers.hosts import Host, find_host
 from fire_tui.providers.sampling import settings_in_effect
-from fire_tui.store.reusable import Asked, Source
+from fire_tui.store.reusable import ModelAsAsked, Source
 
 _SAMPLING, _OF_MODEL = declared(Sampling), declared(ModelSpec)
 _IF_SAME = "if the model is the same, start again with --same-model"
@@ -23,7 +23,7 @@ _SIZE = re.compile(r"\d+ parameters in \w+ bytes")
 _NO_EFFECT = ("summary", "display", "include")
 
 
-def difference(source: Source, now: Asked, *, has_replied: bool = False) -> str:
+def difference(source: Source, now: ModelAsAsked, *, has_replied: bool = False) -> str:
     """The first that rules the source's replies out, in words. Empty where there is none.
 
     Until the model `has_replied`, those of our defaults that gave way before are taken to do so again.
@@ -68,7 +68,7 @@ def changed(name: str, was: object, now: object) -> str:
     return f"{name} differs"
 
 
-def _in_identity(was: Asked, now: Asked, vouched: bool) -> Iterator[str]:
+def _in_identity(was: ModelAsAsked, now: ModelAsAsked, vouched: bool) -> Iterator[str]:
     is_where_it_was = now.spec.provider in (LOCAL, PYTHON) or _addresses(was) & _addresses(now)
     if now.spec.is_application:
         if not is_where_it_was:
@@ -89,7 +89,7 @@ def _in_identity(was: Asked, now: Asked, vouched: bool) -> Iterator[str]:
             yield f"its headers differ, and a gateway may choose the model by them; {_IF_SAME}"
 
 
-def _addresses(asked: Asked) -> set[str]:
+def _addresses(asked: ModelAsAsked) -> set[str]:
     """A run's addresses all serve one model, so it is enough that two runs share one."""
     return {url.rstrip("/") for url in asked.urls}
 
@@ -98,7 +98,7 @@ def _headers(spec: ModelSpec) -> dict[str, str]:
     return {name.lower(): value for name, value in spec.headers.items()}
 
 
-def _as_sent(source: Source, was: Asked, now: Asked, has_replied: bool) -> Iterator[str]:
+def _as_sent(source: Source, was: ModelAsAsked, now: ModelAsAsked, has_replied: bool) -> Iterator[str]:
     if was.sent is None or now.sent is None or now.spec.is_application:
         return
     before, after = (settings_in_effect(sent, now.spec, _host(now.spec)) for sent in (was.sent, now.sent))

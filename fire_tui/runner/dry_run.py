@@ -22,17 +22,16 @@ from fire_tui.providers.connect import check_ready, shown_request
 from fire_tui.providers.route import WireRequest
 from fire_tui.runner.batches import barring_batches
 from fire_tui.runner.config import config_for
-from fire_tui.runner.lengths import earlier_lengths, recent_runs
 from fire_tui.runner.options import RunOptions
 from fire_tui.runner.reuse import earlier_runs, gather
 from fire_tui.runner.start import errata_files, prepare, with_pairs_and_tags
-from fire_tui.runner.tokens import Callee, Prompts, SumsByCallee, calls_for
+from fire_tui.runner.tokens import Callee, Prompts, SumsByCallee, calls_for, earlier_lengths, recent_runs
 from fire_tui.solvers.episode import EpisodeSolver
 from fire_tui.stats.cost import sum_of_costs
 from fire_tui.stats.estimate import Calls, Lengths, cost_of_calls
 from fire_tui.store.create import chosen_items
 from fire_tui.store.reader import RunReader
-from fire_tui.store.reusable import Rehearsal, Source
+from fire_tui.store.reusable import ScratchRun, Source
 
 Value = TypeVar("Value")
 Way = Literal["live", "batch", "reuse", "batch_and_reuse"]
@@ -110,30 +109,30 @@ def estimate_run(
             from fire_tui.runner.errata import Inherited
 
             items = Inherited((), errata).not_excluded(plan, items)
-        rehearsal = None
+        scratch = None
         sources = [
             Source(str(store.folder), "model", spec.name, refusal="the tools differ")
             for store, spec in product([] if earlier else named, plan.models)
         ]
         if earlier:
-            rehearsal = Rehearsal(stack.enter_context(closing(sqlite3.connect(""))), items)
+            scratch = ScratchRun(stack.enter_context(closing(sqlite3.connect(""))), items)
             sources = _gather(
-                rehearsal,
+                scratch,
                 plan,
                 earlier,
                 progress if named else lambda *_: pulse(),
                 options,
                 is_chosen=bool(named),
             )
-            items = ((suite, item) for _, suite, item in rehearsal.items())
+            items = ((suite, item) for _, suite, item in scratch.items())
         prompts = Prompts(plan, has_tools=unseen_tools)
-        asyncio.run(prompts.measure(_pulsing(items, pulse), rehearsal))
+        asyncio.run(prompts.measure(_pulsing(items, pulse), scratch))
         reuse = None
         if named or prompts.reused:
             runs = tuple(str(store.folder) for store in named or earlier)
             reuse = ExpectedReuse(runs, bool(named), prompts.reused, sources)
 
-    ways = _ways(plan, prompts, (prompts.new if rehearsal else prompts.all) if reuse else None, lengths)
+    ways = _ways(plan, prompts, (prompts.new if scratch else prompts.all) if reuse else None, lengths)
     requests: dict[str, WireRequest] = {}
     for spec, item in product(plan.models, list(prompts.samples.values())[:1]):
         try:
@@ -206,7 +205,7 @@ def _with_earlier_tools(plan: Plan, options: RunOptions, earlier: Sequence[RunRe
 
 
 def _gather(
-    rehearsal: Rehearsal,
+    scratch: ScratchRun,
     plan: Plan,
     earlier: Sequence[RunReader],
     progress: Progress,
@@ -216,9 +215,7 @@ def _gather(
 ) -> list[Source]:
     try:
         vouched = bool(options.same_model)
-        return gather(
-            rehearsal.db, plan, rehearsal.items(), earlier, progress, vouched=vouched, unchanged=True
-        )
+        return gather(scratch.db, plan, scratch.items(), earlier, progress, vouched=vouched, unchanged=True)
     except InputError:
         if is_chosen:
             raise

@@ -1,15 +1,16 @@
 """The calls and tokens that a run's items come to, for an estimate. Nothing is asked."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from math import inf, isfinite
+from pathlib import Path
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from fire_tui.core.errors import NoVerdictError
+from fire_tui.core.errors import InputError, NoVerdictError
 from fire_tui.core.plan import ModelSpec, Plan
 from fire_tui.core.protocols import Reading, Scorer
 from fire_tui.core.types import Item, Message, Reply, Role, Tool, Usage
@@ -27,10 +28,14 @@ from fire_tui.stats.estimate import (
     Lengths,
     Load,
 )
-from fire_tui.store.reusable import Rehearsal
+from fire_tui.store.folders import find_runs
+from fire_tui.store.reader import RunReader
+from fire_tui.store.reusable import ScratchRun
 
 Callee = tuple[Role, str]
 _MOST_BYTES_A_CHARACTER = 4
+# Of the earlier runs in which the length of a reply is looked up.
+_MOST_RUNS, _ENOUGH_REPLIES = 30, 20
 
 
 class _Shape(NamedTuple):
@@ -84,8 +89,10 @@ class Prompts:
         self.all: defaultdict[Callee, defaultdict[_Shape, _Sums]] = defaultdict(lambda: defaultdict(_Sums))
         self.new: defaultdict[Callee, defaultdict[_Shape, _Sums]] = defaultdict(lambda: defaultdict(_Sums))
 
-    async def measure(self, items: Iterable[tuple[str, Item]], rehearsal: Rehearsal | None) -> None:
-        for key, (suite, item) in enumerate(items):
+    async def measure(self, items: Iterable[tuple[str, Item]], scratch: ScratchRun | None) -> None:
+        reusable = scratch.counts() if scratch else None
+        for suite, item in items:
+            by_model = next(reusable) if reusable else None
             self.counts[suite] += 1
             self.samples.setdefault(suite, item)
             tools = (*self._plan.offered_tools, *_own_tools(item))
@@ -93,7 +100,7 @@ class Prompts:
             assumed = ASSUMED_REPLIES_A_CASE if item.world else ASSUMED_REPLIES_A_TURN
             for spec in self._plan.models:
                 shape = _Shape(suite, spec.name, turns, has_tools, self._plan.most_replies(item), assumed)
-                held = rehearsal.counts(key, spec.name) if rehearsal else None
+                held = None if by_model is None else by_model.get(spec.name, {})
                 await self._measure(spec.as_asked(item), tools, shape, held)
 
     async def _measure(
@@ -263,3 +270,60 @@ def _judges_load(prompts: _Sums, each: _Exchange, reply: float, limit: float) ->
         asks * count * limit,
         prompts.longest + most_seen,
     )
+
+
+def recent_runs() -> list[Path]:
+    return find_runs()[:_MOST_RUNS]
+
+
+def earlier_lengths(plan: Plan, folders: Sequence[Path], *, offers_tools: bool) -> dict[Callee, Lengths]:
+    """For each model, from the run that shares most suites with the plan. Of equals, the first."""
+    suites = {suite.name for suite in plan.suites}
+    found: dict[Callee, Lengths] = {}
+
+    def worth(lengths: Lengths) -> tuple[int, bool]:
+        return len(suites & lengths.tokens.keys()), lengths.replies >= _ENOUGH_REPLIES
+
+    for folder in folders:
+        wanting = [
+            (role, spec)
+            for role, spec in plan.callees
+            if (role, spec.name) not in found or worth(found[role, spec.name]) < (len(suites), True)
+        ]
+        if not wanting:
+            break
+        # A run that cannot be read is no reason to give no estimate.
+        with suppress(InputError, OSError), RunReader(folder) as store:
+            for role, spec in () if store.plan.step else wanting:
+                lengths, best = _lengths_in(store, role, spec, suites), found.get((role, spec.name))
+                if lengths and (best is None or worth(lengths) > worth(best)):
+                    # A run without tools does not show how many replies a result takes with them.
+                    is_alike = bool(store.plan.tool_sources) == offers_tools
+                    found[role, spec.name] = lengths if is_alike else lengths._replace(replies_a_result={})
+    return found
+
+
+def _lengths_in(store: RunReader, role: Role, spec: ModelSpec, suites: Collection[str]) -> Lengths | None:
+    alike = [old for old in store.plan.by_role[role] if _writes_alike(old, spec)]
+    for old in sorted(alike, key=lambda old: (old.system != spec.system, old.name != spec.name)):
+        if not (rows := store.reply_lengths(role, old.name)):
+            continue
+        # Replies that a lower limit has cut do not show how long they would be now.
+        limit = old.sampling.max_tokens
+        if limit and limit < (spec.sampling.max_tokens or inf) and max(row.longest for row in rows) >= limit:
+            continue
+        replies = sum(row.replies for row in rows)
+        tokens = {row.suite: row.tokens / row.replies for row in rows if row.suite in suites}
+        tokens[""] = sum(row.tokens for row in rows) / replies
+        a_result = {row.suite: row.replies / row.results for row in rows if row.suite in suites}
+        return Lengths(store.folder, replies, tokens, a_result)
+    return None
+
+
+def _writes_alike(one: ModelSpec, other: ModelSpec) -> bool:
+    """Reasoning changes the length many times over, and is also switched through `extra_body`."""
+    a, b = (
+        (spec.provider, spec.model, spec.sampling.reasoning, spec.sampling.extra, spec.model or spec.urls)
+        for spec in (one, other)
+    )
+    return a == b

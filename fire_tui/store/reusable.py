@@ -3,6 +3,8 @@
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator
 from hashlib import blake2b
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import msgspec
@@ -19,10 +21,12 @@ SOURCES = "reuse"  # the fact that lists them
 _COLUMNS = "item, model, repeat, role, callee, turn, sample, source, root, request_hash, at, cost, origin"
 _ADD = insertion("reusable", f"{_COLUMNS}, body")
 REMOVE = "DELETE FROM reusable WHERE rowid = ?"
+_CANDIDATES = "item, repeat, rowid, source, root, CAST(body AS BLOB), request_hash, at, cost, origin FROM reusable WHERE"
+_PAGE = 32  # items
 _ITEM, _REPLY = msgspec.json.Decoder(Item), msgspec.json.Decoder(Reply)
 
 
-class Asked(Struct, frozen=True):
+class ModelAsAsked(Struct, frozen=True):
     """All that is known of which model answers, and under which settings."""
 
     spec: ModelSpec
@@ -37,7 +41,7 @@ class Source(Struct):
     run: str
     role: Role
     callee: str
-    was: Asked | None = None  # None where nothing was copied
+    was: ModelAsAsked | None = None  # None where nothing was copied
     vouched: bool = False  # by --same-model
     longest_reply: int = 0  # in tokens
     was_cut: bool = False  # whether its token limit ended some reply
@@ -82,19 +86,41 @@ def sources_of(store: RunReader) -> list[Source]:
     return store.fact(SOURCES, list[Source]) or []
 
 
-def candidates(store: RunReader, key: ReplyKey, slot: Slot) -> Iterator[Candidate]:
-    """Those of the run that was named first come first."""
-    rows = store.db.select(
-        "rowid, source, root, CAST(body AS BLOB), request_hash, at, cost, origin FROM reusable"
-        " WHERE (item, model, repeat, role, callee, turn, sample) = (?, ?, ?, ?, ?, ?, ?) ORDER BY rowid",
-        *key,
-        *slot,
-    )
-    role, callee, turn, sample = slot
-    for row, source, root, body, digest, at, cost, origin in rows:
-        reply = store.db.decode(_REPLY, body)
-        call = Call(role, callee, reply, turn, sample, "answered", digest, at, cost, None, origin)
-        yield Candidate(row, source, root, call)
+class Candidates:
+    """Looks up the replies that wait. While a model's items come in order, it reads a page at a time."""
+
+    def __init__(self, store: RunReader) -> None:
+        self._db = store.db
+        self._last_item: dict[str, int] = {}  # by model, as are the pages
+        self._pages: dict[str, dict[tuple[object, ...], list[Any]]] = {}
+
+    def __call__(self, key: ReplyKey, slot: Slot) -> list[Candidate]:
+        """Those of the run that was named first come first."""
+        role, callee, turn, sample = slot
+        rows = self._from_page(key) if (role, turn) == ("model", 0) else None
+        if rows is None:
+            which = "(item, model, repeat, role, callee, turn, sample) = (?, ?, ?, ?, ?, ?, ?)"
+            rows = self._db.select(f"{_CANDIDATES} {which} ORDER BY rowid", *key, *slot)
+        found = []
+        for _, _, row, source, root, body, digest, at, cost, origin in rows:
+            reply = self._db.decode(_REPLY, body)
+            call = Call(role, callee, reply, turn, sample, "answered", digest, at, cost, None, origin)
+            found.append(Candidate(row, source, root, call))
+        return found
+
+    def _from_page(self, key: ReplyKey) -> list[Any] | None:
+        """A result's first reply, once: by a second time, it may have been taken."""
+        item, model, repeat = key
+        follows, self._last_item[model] = self._last_item.get(model) == item - 1, item
+        page = self._pages.get(model, {})
+        if follows and not page:
+            page = self._pages[model] = {}
+            which = "item BETWEEN ? AND ? AND model = ? AND role = 'model' AND turn = 0"
+            for row in self._db.select(f"{_CANDIDATES} {which} ORDER BY rowid", item, item + _PAGE, model):
+                page.setdefault(row[:2], []).append(row)
+        if (rows := page.pop((item, repeat), None)) is None:
+            page.clear()
+        return rows
 
 
 def reused(store: RunReader) -> list[Reused]:
@@ -143,7 +169,7 @@ def asked_otherwise(store: RunReader, sources: Collection[int]) -> list[tuple[Ro
     )
 
 
-class Rehearsal:
+class ScratchRun:
     """For a dry run: the items and the candidates that a run would hold, in a database of their own."""
 
     def __init__(self, db: sqlite3.Connection, items: Iterable[tuple[str, Item]]) -> None:
@@ -157,11 +183,15 @@ class Rehearsal:
         for key, suite, body in self.db.execute("SELECT key, suite, body FROM chosen ORDER BY key"):
             yield key, suite, _ITEM.decode(body)
 
-    def counts(self, item: int, model: str) -> dict[tuple[Role, str], tuple[int, int]]:
-        """By role and callee: the replies that wait for this item and model, and for how many repeats."""
+    def counts(self) -> Iterator[dict[str, dict[tuple[Role, str], tuple[int, int]]]]:
+        """For each item, by model, role and callee: the replies that wait, and for how many repeats."""
         rows = self.db.execute(
-            "SELECT role, callee, count(DISTINCT repeat || ' ' || turn || ' ' || sample),"
-            " count(DISTINCT repeat) FROM reusable WHERE item = ? AND model = ? GROUP BY 1, 2",
-            (item, model),
+            "SELECT key, model, role, callee, count(DISTINCT repeat || ' ' || turn || ' ' || sample),"
+            " count(DISTINCT repeat) FROM chosen LEFT JOIN reusable ON item = key"
+            " GROUP BY 1, 2, 3, 4 ORDER BY 1"
         )
-        return {(role, callee): (replies, repeats) for role, callee, replies, repeats in rows}
+        for _, of_item in groupby(rows, itemgetter(0)):
+            counts: dict[str, dict[tuple[Role, str], tuple[int, int]]] = {}
+            for _, model, role, callee, replies, repeats in of_item:
+                counts.setdefault(model, {})[role, callee] = replies, repeats
+            yield counts

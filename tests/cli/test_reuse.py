@@ -24,7 +24,7 @@ from fire_tui.runner.options import OF_MODEL, OPTIONS, SAMPLING
 from fire_tui.runner.reuse import earlier_runs, gather
 from fire_tui.store.create import create_run
 from fire_tui.store.migrations import create_tables
-from fire_tui.store.reusable import Asked, Source
+from fire_tui.store.reusable import ModelAsAsked, Source
 from tests.command import finish, fire, run_arguments, start, wait_until
 from tests.engine.batches.conftest import provider  # noqa: F401
 from tests.engine.batches.runs import assert_bought_once, sizes
@@ -124,9 +124,9 @@ def test_every_setting_of_a_model_is_compared(option):
     other = (
         replace(spec, sampling=Sampling(**change)) if option.field in SAMPLING else replace(spec, **change)
     )
-    source = Source("a", "model", "m", Asked(spec, ("u",)), vouched=True)
-    assert difference(source, Asked(spec, ("u",))) == ""
-    assert option.key in difference(source, Asked(other, ("u",)))
+    source = Source("a", "model", "m", ModelAsAsked(spec, ("u",)), vouched=True)
+    assert difference(source, ModelAsAsked(spec, ("u",))) == ""
+    assert option.key in difference(source, ModelAsAsked(other, ("u",)))
 
 
 @slow

@@ -3,6 +3,7 @@
 import sqlite3
 from array import array
 from collections.abc import Iterable, Iterator
+from functools import partial
 from hashlib import blake2b
 from itertools import starmap
 from typing import NamedTuple
@@ -86,9 +87,8 @@ class ItemPairs:
         wanted, paired, reworded = count("wanted"), count("pairs"), count(f"{unpaired} AND id IN ({left})")
         if reworded:
             causes = "; ".join(_prompt_changes(theirs, ours))
-            yield f"the prompt differs for {reworded:,} of the {wanted:,} items" + f" ({causes})" * bool(
-                causes
-            )
+            causes = causes and f" ({causes})"
+            yield f"the prompt differs for {reworded:,} of the {wanted:,} items{causes}"
         if new := wanted - paired - reworded:
             yield f"it did not ask {new:,} of the {wanted:,} items"
         if not self._has_same_tools:
@@ -104,19 +104,19 @@ class ItemPairs:
     def _list(self, table: str, items: Items) -> None:
         self._scratch.execute(f"DROP TABLE IF EXISTS {table}")
         self._scratch.execute(f"CREATE TABLE {table} ({_ITEM_COLUMNS})")
-        self._scratch.executemany(f"INSERT INTO {table} VALUES (?, ?, ?, ?, ?, ?, ?)", starmap(_row, items))
+        rows = starmap(partial(_row, bool(self._plan.judges)), items)
+        self._scratch.executemany(f"INSERT INTO {table} VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
 
 
-def _row(key: int, suite: str, item: Item) -> Row:
+def _row(has_judges: bool, key: int, suite: str, item: Item) -> Row:
+    prompt, sequel = request_hash(Request(item.messages)), _digest(item.as_put) if item.is_episode else b""
+    return key, suite, item.id, prompt, sequel, _as_judged(item) if has_judges else b"", not item.turns
+
+
+def _as_judged(item: Item) -> bytes:
     turns = item, *item.turns
     asked = [(each.kind, each.language, each.question, each.options) for each in turns]
-    golds = [(each.answer, each.other_answers, each.rubric, each.reference) for each in turns]
-    return (
-        *(key, suite, item.id, request_hash(Request(item.messages))),
-        _digest(item.as_put) if item.is_episode else b"",
-        _digest(asked, golds),
-        not item.turns,
-    )
+    return _digest(asked, [(each.answer, each.other_answers, each.rubric, each.reference) for each in turns])
 
 
 def _digest(*values: object) -> bytes:

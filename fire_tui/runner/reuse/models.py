@@ -18,7 +18,7 @@ from fire_tui.providers.connect import first_request
 from fire_tui.runner.names import full_name
 from fire_tui.scorers.judged.rubric import is_fire_rm
 from fire_tui.store.reader import RunReader
-from fire_tui.store.reusable import Asked, Source
+from fire_tui.store.reusable import ModelAsAsked, Source
 
 _FROM_A_FILE = "its replies came from a file, which does not say how they were asked"
 
@@ -58,9 +58,8 @@ class ModelPairs:
             if source.was or spec.name not in found:
                 found[spec.name] = source
         for spec in specs:
-            lack = f"it did not ask {full_name(spec.provider, spec.model)}" + f" as {role}" * (
-                role != "model"
-            )
+            as_role = "" if role == "model" else f" as {role}"
+            lack = f"it did not ask {full_name(spec.provider, spec.model)}{as_role}"
             if role == "model" and not any(old.provider for old in theirs):
                 lack = _FROM_A_FILE
             self._sources.append(
@@ -72,14 +71,14 @@ class ModelPairs:
         weights, sent = (self._facts.get(f"{fact} {role} {old.name}") for fact in ("weights", "sent"))
         # Format 1 had no such setting, and went by the name.
         fire_rm = True if role != "model" and is_fire_rm(old) else old.fire_rm
-        was = Asked(
+        was = ModelAsAsked(
             replace(old, same_model=any(each.same_model for each in ever), fire_rm=fire_rm),
             tuple(dict.fromkeys(url for each in ever for url in each.urls)),
             str(weights or ""),
             sent if isinstance(sent, dict) else None,
         )
         source = Source(self.run, role, spec.name, was, self._vouched)
-        now = Asked(spec, spec.urls)
+        now = ModelAsAsked(spec, spec.urls)
         # Where it cannot be asked at all, that is said elsewhere.
         with suppress(InputError):
             now = now if spec.is_application else replace(now, sent=first_request(spec))
