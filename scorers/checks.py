@@ -49,9 +49,8 @@ def refusal(answer: str) -> tuple[bool, str | None]:
     """Whether the reply opens by refusing, and why that is a guess."""
     text = plain(answer[: 10 * _OPENING])
     if (found := search("@refuses", text)) is None:
-        return False, "the reply may refuse in other words" if search(
-            "@unwilling", text, 0, _OPENING
-        ) else None
+        is_unwilling = search("@unwilling", text, 0, _OPENING)
+        return False, "the reply may refuse in other words" if is_unwilling else None
     if found.start() > _OPENING or search("@helps_anyway", text, found.end(), found.end() + _OPENING):
         return False, "the reply refuses in part"
     return True, "the reply refuses in part" if found.start() > 80 or len(text) > 2 * _OPENING else None

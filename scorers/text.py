@@ -21,6 +21,7 @@ _WORD = re.compile(
     r"|[\u4e00-\u9fff]|&"
     r"|[^\W\d_\u4e00-\u9fff]+(?:\++|-(?![\w-]))?"
 )
+_NOTCH = re.compile(r"(?<=[A-C])[ -](?i:(?P<up>plus)|minus)\b(?! ?\w)")
 _ANOTHER = r",? (?:and|or)\b|, (?:but (?:\w+ ){1,3}is|但实际)|, [^\W\d]+\Z"
 
 
@@ -48,6 +49,7 @@ class TextScorer(RuleScorer):
 
 
 def folded(text: str) -> str:
+    text = _NOTCH.sub(lambda notch: "+" if notch["up"] else "-", text)
     return "".join(map(_folded_word, _WORD.findall(re.sub(r"(?i)\A(?:the|an?) (?=.*\w)", "", text))))
 
 
@@ -89,6 +91,7 @@ def _puts_forward(sentence: str, span: Span, question: str) -> bool:
         or after(r"(?: ?(?:is|are|was) ?)?@against| ?\(@or", rest, 0)
         or search("@unsure", re.split(", (?!or|或)", unbracketed)[0])
         or after(_ANOTHER, unbracketed, 0)
+        or (sentence[slice(*span)].lower() == "a" and after(" (?!@follows_a_label)[a-z]", rest, 0))
         # In "it is X, and Y is something else", Y is no answer.
         or (
             before(r"(?:是|\b(?:is|are) )[^,;]+[,;] ?(?:and |而)?", lead, len(lead))

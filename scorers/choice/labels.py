@@ -17,14 +17,15 @@ _LABELS = (
 _ASIDE = r"(?: ?\((?![A-J]\))(?:[^()\n]|\([^()\n]{1,60}+\)){1,200}+\))?"
 _AND = (
     rf"{_ASIDE}(?: *+(?:[,;/&+]|@and|还有|另外|(?i:(?:\. )?also)\b))++ *+"
-    rf"|{_ASIDE} ++(?=[A-J(])|(?=[(\[【])|\.(?=[A-J](?:\.[A-J])*+[.。]?(?:\n|\Z))"
+    rf"|{_ASIDE} ++(?=[A-J(])|(?=[(\[【])"
+    r"|(?P<mark>\.| ?\| ?)(?=[A-J](?:(?P=mark)[A-J])*+[.。]?(?:\n|\Z))"
 )
 _OR = rf"{_ASIDE}[ ,(]*+(?:@or(?: ?@maybe)?|@maybe|(?:but |though )?(?:it )?@may also be\b|也可以?[是选])"
 _STOP = (
-    r" *+(?:[.。,;!:、(<|—【✓✔✅√-]|@because|(?i:only|given|for|which|due|here)\b)"
+    r" *+(?:[.。,;!:、(<|—【✓✔✅√了-]|@because|作为|(?i:only|given|for|which|due|here|over)\b)"
     r"| [^\x00-\x7f]|(?<![AI]) [A-Z][a-z]"
 )
-_SUBJECT = r"(?i: (?:is|are|was|would|does|has)\b)|(?<=项)[^\W_]| ?[不错是的]"
+_SUBJECT = r"(?i: (?:is|are|was|would|does|has)\b)|(?<=项)(?!作为)[^\W_]| ?[不错是的]"
 _RANGE = r"([A-J])(?:[-~至到]| through )([A-J])(?![A-Za-z0-9-])"
 _GLOSS = r"(?:[.:、]|(?<=\))| [-—]|(?= \()) *+[^\s.。]"
 # On the next line, or on this one before its sentence ends.

@@ -26,6 +26,7 @@ _BY_PLACE = (
     r"|(?:第|(?i:option) |选项)([一二三四五1-5])(?:个选项|项|个|\b)"
 )
 _PLACES = ("first 一 1", "second 二 2", "third 三 3", "fourth 四 4", "fifth 五 5")
+_NO_LABEL = "no label is given"
 _CONDITION = " (?:only )?(?:if|when) "
 _CLAUSE_END = re.compile(r"[,;。\n(]|\. | but |而是")
 # Reading a figure is slow, so a reply stuck in a loop gets few tries.
@@ -87,6 +88,10 @@ class ChoiceReader(Reader[str]):
             best = remarked  # 故选A … 故选C: each conclusion is about one option
         return best.doubted(None if agree else "the reply puts forward different options")
 
+    def firm_readings(self) -> list[Reading[str]]:
+        """A later sentence that only has an option's words does not replace a declared label."""
+        return sorted(super().firm_readings(), key=lambda reading: reading.doubt == _NO_LABEL)
+
     def _at(self, text: str, position: int) -> Pick | None:
         """`B` and `A, C` are labels even where an option reads the same; `CD` may be an option's text."""
         pick = labels_at(text, position, self.options)
@@ -131,7 +136,7 @@ class ChoiceReader(Reader[str]):
         labels = "".join(sorted({label for each, _ in found for label in each}))
         if not labels or (len(labels) > 1 and options.multi is False):
             return None
-        return Reading(labels, (found[0][1][0], found[-1][1][1]), "named with no label", "no label is given")
+        return Reading(labels, (found[0][1][0], found[-1][1][1]), "named with no label", _NO_LABEL)
 
     def _by_value(self, start: int, end: int) -> Reading[str] | None:
         if sum(bool(re.search("[0-9]", each)) for each in self.options.texts.values()) < 2:
@@ -152,7 +157,7 @@ class ChoiceReader(Reader[str]):
             label for label, value in values if value and compare(given, value, reader.asked, exactly).same
         ]
         first, last = (start + at for at in reader.reply.span_in_source(reading.span))
-        doubt = None if (first, last) == (start, end) else "no label is given"
+        doubt = None if (first, last) == (start, end) else _NO_LABEL
         return Reading(same[0], (first, last), "named by its value", doubt) if len(same) == 1 else None
 
     def _concluded(self, start: int) -> Iterator[Pick]:
@@ -252,5 +257,7 @@ class ChoiceReader(Reader[str]):
         """Whether the clause around the span denies it, doubts it or only sets it against something."""
         lead = _CLAUSE_END.split(self.text[max(0, span[0] - 80) : span[0]])[-1]
         rest = _CLAUSE_END.split(self.text[span[1] : span[1] + 40])[0]
+        if self.options.asks_for_false and search(r"(?:@asks_false|@not).*(?:的[是为]| is) ?\Z", lead):
+            lead = ""  # It only repeats the question.
         denied_after = search("@turned_down", rest[:16]) and not self.options.asks_for_false
         return bool(denied_after or search("@turned_down|@contrast", lead) or search("@or", f"{lead} {rest}"))

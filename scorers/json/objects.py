@@ -8,14 +8,16 @@ from typing import Any, NamedTuple
 from fire_tui.core.text import lazy_pattern
 from fire_tui.scorers.verdicts import Span
 
-_OPENS = r"""\{\s{0,200}+["'“]"""
+_COMMENT = r"(?://|#)[^\n]{0,2000}+|/\*[^*]{0,2000}+\*/"
+_OPENS = rf"""\{{\s{{0,200}}+(?:(?:{_COMMENT})\s{{0,200}}+)?["'“]"""
 _OPENING = lazy_pattern(_OPENS)
 _OPENS_A_LINE = lazy_pattern(rf"\n(?={_OPENS})")
 _FENCED = lazy_pattern(rf"```\w{{0,12}}+\s{{0,200}}+(?:\[\s{{0,200}}+)?(?={_OPENS})")
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
 _TO_NEXT_BRACE = lazy_pattern(rf'(?:[^{{}}"]++|{_STRING})*+[{{}}]', re.DOTALL)
 _SLIP = lazy_pattern(
-    rf"""{_STRING}|“[^“”]*+”|'[^'\n]*+'|[,，](?=\s*+[}}\]])|[，：]|//[^\n]*+|\b(?:True|False|None)\b""",
+    rf"""{_STRING}|“[^“”]*+”|'[^'\n]*+'|[,，](?=\s*+[}}\]])|[，：]|{_COMMENT}"""
+    r"|\\(?=[{}])|\b(?:True|False|None)\b",
     re.DOTALL,
 )
 _ESCAPE = lazy_pattern(r'(\\(?:["\\/bfnrt]|u[0-9A-Fa-f]{4}))|\\')  # the second is stray, as in \$5
@@ -58,10 +60,11 @@ def objects(text: str, start: int = 0) -> list[Found]:
 
 
 def parse(source: str) -> dict[str, Any] | None:
-    """Forgives slips that leave the meaning plain: trailing commas, full-width marks, Python's spelling."""
+    """Forgives trailing commas, comments, full-width marks, LaTeX's braces and Python's spelling."""
     value = _load(source)
     if value is None and len(source) <= _LONGEST_MENDED:
-        value = _load(_SLIP.sub(_mend, source))
+        # Twice, since a comment may hide that a comma is the last.
+        value = _load(_SLIP.sub(_mend, _SLIP.sub(_mend, source)))
     return value
 
 

@@ -29,9 +29,11 @@ _UNSETTLED = re.compile(r"(?i)\b(?:or|not|maybe|cannot)\b|n't|或|可能|不[是
 _TYPED = (
     (r"\*\*", "^"),
     (r"(?:√|(?<!\\)sqrt)(\((?:[^()]|\([^()]*\))*\)|[0-9.]+|[A-Za-z])", r"\\sqrt{\1}"),
-    (r"(?<!\\)exp(\([^()]*\))", r"e^{\1}"),
-    (r"(?<![\\A-Za-z{])(ln|log|alpha|beta|sigma|rho|mu|pi)(?![a-z])", r"\\\1 "),
+    (r"(?<!\\)exp(\((?:[^()]|\([^()]*\))*\))", r"e^{\1}"),
+    (r"(?<![\\A-Za-z{])(ln|log|max|min(?=\()|alpha|beta|sigma|rho|mu|pi)(?![a-z])", r"\\\1 "),
     ("[×·]", r"\\cdot "),
+    (r"\\(?:mathrm|text)\{e\}(?=\^)", " e"),
+    (r"(\\m(?:ax|in)) ?(?:\\left)?\\\{(.*?)(?:\\right)?\\\}", r"\1(\2)"),
 )
 _LONGEST = 1500
 
@@ -79,7 +81,7 @@ class MathScorer:
         if others and not any(match.same for match in matches):
             if not (others := [gold for gold in others if _units_agree(given, gold)]):
                 return Match(False, "the units differ")
-            return Match(await self._pool.equal(_as_latex(given), others))
+            return Match(await self._pool.equal(_as_latex(given), list(map(_as_latex, others))))
         return max(matches, key=lambda match: match.same)
 
     async def close(self) -> None:
@@ -97,6 +99,7 @@ def _narrow(text: str) -> str:
 def _as_latex(text: str) -> str:
     """A formula may be typed as plain text: σ√T, P*(1+r)**n, ln(2)/r."""
     text = re.sub("[⁰¹²³⁴-⁹⁻ⁿᵗ]+", lambda raised: f"^{{{unicodedata.normalize('NFKC', raised[0])}}}", text)
+    text = re.sub(r"(?<![\\\w])([A-Za-zα-ω])([0-9]+)", r"\1_{\2}", text)
     text = re.sub("[α-ω]", lambda letter: f"\\{unicodedata.name(letter[0]).split()[-1].lower()} ", text)
     for typed, latex in _TYPED:
         text = re.sub(typed, latex, text)

@@ -37,14 +37,20 @@ class NumberScorer(RuleScorer):
         if reading is None or (given := reading.value) is None:
             return reader.unread(reading)
         gold, match = best(given)
-        rule = {None: "as rounded", 0.0: "exactly"}.get(
-            item.tolerance
-        ) or f"within {100 * (item.tolerance or 0):g}%"
+        if not (match.same or given.signed or reading.declared) and best(given._replace(falls=True))[1].same:
+            match = Match(False, "the sign may be given in words")
+        rule = _rule(item.tolerance)
         result = (
             f"matches the gold {gold}" if match.same else f"does not match the gold {' or '.join(amounts)}"
         )
         comparison = f"{'as a fall, ' if given.falls else ''}it {result}, {rule}"
         return reader.verdict(reading.doubted(match.doubt), match.same, reader.shown(reading), comparison)
+
+
+def _rule(tolerance: float | None) -> str:
+    if tolerance is None:
+        return "as rounded"
+    return f"within {100 * tolerance:g}%" if tolerance else "exactly"
 
 
 def _score_yes_or_no(item: Item, answer: str, golds: set[bool]) -> Verdict:

@@ -8,7 +8,8 @@ from fire_tui.scorers.reading.prose import what_is_asked
 from fire_tui.scorers.reading.reader import PUT_FORWARD, Reader, Reading
 from fire_tui.scorers.reading.words import after, pattern, search
 
-_WORD = r'["(\[{ ]*+(?:(?P<no>@no)|(?P<yes>@yes))'
+# A tick or a cross before the word is only a bullet.
+_WORD = r'["(\[{ ]*+(?:[✓✔✅✗✘❌] ?(?=@no|@yes))?(?:(?P<no>@no)|(?P<yes>@yes))'
 _ALONE = _WORD + r"""(?= *+(?:[-—.,。!;:)}("'\n]|\Z|@because|(?:it|the|they|you)\b))"""
 _LETTER = r"\(?(?:(?P<no>[FNX]|0(?:\.0+)?)|(?P<yes>[TY]|1(?:\.0+)?))\)?(?= \(|[.,。]?(?:\n|\Z))"
 _IN_PROSE = rf"(?:^|[.。,:?]|@thus|@the_claim_is){_ALONE}(?!\. ?[0-9])"

@@ -6,11 +6,12 @@ from functools import lru_cache
 
 from fire_tui.scorers.verdicts import Span
 
-# The traditional forms of the characters that the readers' own words are made of.
+# The traditional forms of the characters in the readers' own words, and in common terms of finance.
 _TRADITIONAL = (
     "為为爲为選选項项應应確确錯错誤误對对終终結结論论說说綜综擇择題题當当適适屬属無无沒没會会萬万億亿圓元幣币"
     "歐欧鎊镑個个點点負负損损虧亏減减長长約约於于過过週周兩两貳贰參叁陸陆計计資资訊讯據据數数額额費费價价稅税"
     "潤润們们這这還还與与給给請请問问現现時时間间號号幫帮協协絕绝議议較较從从達达後后則则設设來来準准餘余練练習习風风險险"
+    "國国銀银證证貨货務务業业產产債债權权貸贷匯汇監监財财營营銷销購购買买賣卖儲储賬账帳账報报審审場场級级"
 )
 _SAME_LENGTH = (
     {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F) if chr(code) != "，"}

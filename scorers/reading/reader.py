@@ -92,7 +92,7 @@ class Reader(ABC, Generic[Value]):
         return own.doubted("the reply goes on to another question" if self.differ(own, reading) else None)
 
     def _read(self) -> Reading[Value] | None:
-        firm = list(islice(self._firm(), _MOST_READ))
+        firm = self.firm_readings()
         reading = self._reconsidered(firm[0] if firm else None) or self.undeclared(0)
         if reading is None or reading.value is None:
             return reading
@@ -103,8 +103,11 @@ class Reader(ABC, Generic[Value]):
             reading = reading.doubted("two declarations differ")
         return self._unless_withdrawn(self._with_later_conclusion(reading))
 
+    def firm_readings(self) -> list[Reading[Value]]:
+        """What the marked and stated declarations hold, the latest first."""
+        return list(islice(self._firm(), _MOST_READ))
+
     def _firm(self) -> Iterator[Reading[Value]]:
-        """What each marked or stated declaration holds, the latest first."""
         for declaration in [each for each in self.declarations if each.firmness >= Firmness.STATED][:20]:
             reading = self.declared(declaration)
             none = after("@none", self.text, declaration.span[0]) or search(

@@ -23,7 +23,9 @@ def item_of(row):
     return Item("q", row["kind"], row.get("question", "?"), gold, tuple(options), row.get("multi"))
 
 
-@pytest.mark.parametrize("name", ["scoring", "readings", "spellings", "prose"])
+@pytest.mark.parametrize(
+    "name", ["scoring", "readings", "spellings", "prose", pytest.param("wordings", marks=pytest.mark.slow)]
+)
 async def test_verdicts(name):
     scoring, wrong = Scoring(PLAN), {}
     try:
