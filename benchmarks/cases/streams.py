@@ -1,15 +1,20 @@
 """What long streamed replies cost."""
 
+import time
 from collections.abc import Iterator
+from contextlib import ExitStack
+from functools import partial
 
 from benchmarks.bench import CONCURRENCY, Bench
 from benchmarks.cases.case import Case
 from benchmarks.contenders import Contender, Floor
-from benchmarks.figures import MEGABYTES, RATIO, SECONDS, Figure
+from benchmarks.figures import COUNT, MEGABYTES, RATIO, SECONDS, SHARE, Figure, lost
 from benchmarks.items import Items, exam_items
-from benchmarks.ours import FireTui
+from benchmarks.ours import FireTui, count_lost, fire, run_arguments
 from benchmarks.server.control import Server
 from benchmarks.server.settings import Behaviour
+
+_REPLICAS, _REPLIES_IN_A_ROW, _TOKENS_IN_A_REPLY, _TOKENS_A_SECOND = 4, 3, 500, 50
 
 
 def bursts(bench: Bench) -> Iterator[Figure]:
@@ -21,6 +26,22 @@ def bursts(bench: Bench) -> Iterator[Figure]:
 def paced(bench: Bench) -> Iterator[Figure]:
     behaviour = Behaviour(filler_chunks=bench.scaled(500), chunk_gap=0.02)
     return _beside_the_floor(bench, exam_items(bench.new_folder(), 512), behaviour, 512, most_ratio=None)
+
+
+def from_replicas(streams: int, bench: Bench) -> Iterator[Figure]:
+    """Each stream is followed by others, so that a client which falls behind asks late and ends late."""
+    streams, tokens = bench.scaled(streams), bench.scaled(_TOKENS_IN_A_REPLY)
+    items = exam_items(bench.new_folder(), streams * _REPLIES_IN_A_ROW)
+    behaviour = Behaviour(filler_chunks=tokens, chunk_gap=1 / _TOKENS_A_SECOND)
+    with ExitStack() as stack:
+        servers = [stack.enter_context(Server(behaviour)) for _ in range(_REPLICAS)]
+        ended = fire(bench.new_folder(), *run_arguments(items, [each.url for each in servers], streams))
+        seconds = time.monotonic() - min(filter(None, (each.counts().first_call_at for each in servers)))
+    rate = items.count * tokens / seconds
+    yield Figure("Tokens taken a second", rate, COUNT, at_least=100_000)
+    yield Figure("Share of what the replicas offer", rate / (streams * _TOKENS_A_SECOND), SHARE)
+    yield Figure("Peak memory", ended.peak_megabytes, MEGABYTES)
+    yield lost(count_lost(ended, items))
 
 
 def _beside_the_floor(
@@ -43,4 +64,12 @@ def _beside_the_floor(
 CASES = [
     Case("chunks", "A million stream chunks, in bursts", bursts),
     Case("chunks-paced", "512 streams of 500 chunks, one every 20 ms", paced),
+    *(
+        Case(
+            f"tokens-{streams}",
+            f"{streams:,} streams from {_REPLICAS} replicas, each of {_TOKENS_A_SECOND} tokens a second",
+            partial(from_replicas, streams),
+        )
+        for streams in (2500, 5000)
+    ),
 ]

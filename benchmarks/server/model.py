@@ -45,6 +45,7 @@ class Model:
         self._slots = Slots(behaviour.slots, behaviour.latency)
         self._chance = random.Random()
         self._answered: set[tuple[str, int]] = set()
+        self._paced: list[tuple[_Call, float, int]] = []  # when each stream began, and the chunks sent
         self._batches = Batches(self._answer_in_batch)
 
     def handle(self, request: wire.Request) -> None:
@@ -114,7 +115,9 @@ class Model:
             self._deliver(call, wire.response(200, body, call.headers))
         elif self._behaviour.chunk_gap:
             call.transport.write(bodies.stream_start(call.headers))
-            self._drip(call, filler)
+            if not self._paced:
+                asyncio.get_running_loop().call_later(self._behaviour.chunk_gap, self._drip)
+            self._paced.append((call, time.monotonic(), 0))
         else:
             burst = (
                 bodies.reasoning(self._behaviour.reasoning_bytes)
@@ -122,16 +125,21 @@ class Model:
             )
             self._deliver(call, bodies.stream_start(call.headers) + burst + self._stream_end(call))
 
-    def _drip(self, call: _Call, chunks_left: int) -> None:
-        if call.transport.is_closing():
-            return
-        if chunks_left:
-            call.transport.write(bodies.delta(content=bodies.FILLER))
-            asyncio.get_running_loop().call_later(
-                self._behaviour.chunk_gap, self._drip, call, chunks_left - 1
-            )
-        else:
-            self._deliver(call, self._stream_end(call))
+    def _drip(self) -> None:
+        """One timer serves all paced streams. They keep to the clock: a late tick sends all that is due."""
+        now, gap, chunk = time.monotonic(), self._behaviour.chunk_gap, bodies.delta(content=bodies.FILLER)
+        total, streams, self._paced = self._behaviour.filler_chunks, self._paced, []
+        for call, began, sent in streams:
+            if call.transport.is_closing():
+                continue
+            due = min(int((now - began) / gap), total)
+            call.transport.write(chunk * (due - sent))
+            if due < total:
+                self._paced.append((call, began, due))
+            else:
+                self._deliver(call, self._stream_end(call))
+        if self._paced:
+            asyncio.get_running_loop().call_later(max(now + gap - time.monotonic(), 0), self._drip)
 
     def _conclusion(self, call: _Call) -> str:
         if race := self._behaviour.race:
