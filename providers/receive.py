@@ -40,8 +40,15 @@ class EventParser:
         self.held_bytes = 0
 
     def feed(self, chunk: bytes) -> list[bytes]:
-        events: list[bytes] = []
         data = self._data
+        if chunk[:6] == b"data: " and chunk[-2:] == b"\n\n" and not (data or self._unfinished):
+            # Nearly every read is of whole events with one line each.
+            events = chunk[6:-2].split(b"\n\ndata: ")
+            if chunk.count(b"\n") == 2 * len(events) and b"\r" not in chunk:
+                self._after_cr = self._at_start = False
+                self.held_bytes = 0
+                return events
+        events = []
         for line in self.whole_lines(chunk):
             if not line:
                 if data:
@@ -106,22 +113,22 @@ async def receive_stream(
     response: aiohttp.ClientResponse, dialect: Dialect, draft: Draft, attempt: Attempt
 ) -> bool:
     """Whether the server closed the stream in good order."""
-    stream = _Stream(response.content, _parser_for(response), dialect, draft, attempt)
+    content, stream = response.content, _Stream(_parser_for(response), dialect, draft, attempt)
     # A connection lost after the finish reason costs only the token counts. Before it, `finish` is unset.
     try:
-        while draft.finish is None and stream.unfinished is None and await stream.read_more():
-            pass
-        if not response.content.at_eof():
+        while draft.finish is None and stream.unfinished is None and (chunk := await content.readany()):
+            stream.feed(chunk)
+        if not content.at_eof():
             with suppress(TimeoutError):
                 async with asyncio.timeout(_TRAILER_SECONDS):
-                    while await stream.read_more():
-                        pass
+                    while chunk := await content.readany():
+                        stream.feed(chunk)
     except aiohttp.ClientError:
         pass
     stream.read_rest()
     if stream.unfinished:
         raise stream.unfinished
-    return response.content.at_eof() and not response.content.exception()
+    return content.at_eof() and not content.exception()
 
 
 def _parser_for(response: aiohttp.ClientResponse) -> _Parser:
@@ -136,7 +143,6 @@ class _Stream:
     __slots__ = (
         "_attempt",
         "_bytes",
-        "_content",
         "_dialect",
         "_draft",
         "_parser",
@@ -144,10 +150,7 @@ class _Stream:
         "unfinished",
     )
 
-    def __init__(
-        self, content: aiohttp.StreamReader, parser: _Parser, dialect: Dialect, draft: Draft, attempt: Attempt
-    ) -> None:
-        self._content = content
+    def __init__(self, parser: _Parser, dialect: Dialect, draft: Draft, attempt: Attempt) -> None:
         self._dialect = dialect
         self._draft = draft
         self._attempt = attempt
@@ -157,12 +160,10 @@ class _Stream:
         # Raised only after the token counts, which come last.
         self.unfinished: Unfinished | None = None
 
-    async def read_more(self) -> bool:
-        chunk = await self._content.readany()
-        events = self._parser.feed(chunk)
+    def feed(self, chunk: bytes) -> None:
         draft, read_event = self._draft, self._dialect.read_event
         pieces = len(draft.text) + len(draft.reasoning) + draft.call_pieces
-        for data in events:
+        for data in self._parser.feed(chunk):
             try:
                 if data:
                     read_event(data, draft)
@@ -173,7 +174,6 @@ class _Stream:
         self._unmeasured_bytes += len(chunk)
         if now_pieces > _LOOSE_PIECES or self._unmeasured_bytes > 1 << 20:
             self._compact_and_measure()
-        return bool(chunk)
 
     def read_rest(self) -> None:
         # The last event may have been cut; if it was needed, the draft stays unfinished.

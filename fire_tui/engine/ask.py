@@ -72,6 +72,11 @@ class Ask:
         return await self._buy(request, slot, digest)
 
     @property
+    def is_application(self) -> bool:
+        """Only an application is told a lone question's `conversation` and `question`."""
+        return self._key.model in self._clients.applications
+
+    @property
     def conversation(self) -> str:
         return self._clients.conversation_id(self._key)
 
@@ -202,7 +207,7 @@ class Ask:
         if slot[0] not in self._may_buy:
             raise NotStored(slot[0])
         record = CallRecord(self._store, self._clients.budget, self._key, slot, digest)
-        return self._clients.by_name[slot[:2]].call(request, self._label, record)
+        return self._clients.by_name[slot[0], slot[1]].call(request, self._label, record)
 
     def _next_turn(self, role: CallRole) -> int:
         turn = self._turns[role] = self._turns.get(role, -1) + 1

@@ -82,7 +82,8 @@ class Client:
         self._in_flight = in_flight
         self._forecast = TokenForecast(spec.sampling.max_tokens)
         self._cache = PromptCache(caching_of(spec), has_replicas=len(providers) > 1)
-        self._clock = asyncio.get_running_loop().time
+        self._loop = asyncio.get_running_loop()
+        self._clock = self._loop.time
         self._calls = 0
         self._failures = Failures(spec, self.pool, limiter, others, lambda: self.has_replied)
         self.is_lost = False
@@ -133,7 +134,9 @@ class Client:
         when all are."""
         self._calls += 1
         self.others.open += 1
-        pending = Pending(request, label, record, self._calls)
+        pending, task = Pending(request, label, record, self._calls), asyncio.current_task(self._loop)
+        assert task
+        pending.task = task
         visit = self._cache.visit(request, label)
         try:
             if visit:
@@ -181,24 +184,23 @@ class Client:
         while True:
             home = pending.visit.home if pending.visit else None
             endpoint = await self.pool.acquire(pending.was_rate_limited, pending.beyond_context, home)
-            task = asyncio.current_task()
             try:
-                if self.is_lost or task is None:
+                if self.is_lost:
                     raise asyncio.CancelledError
-                self._about_to_send.add(task)
+                self._about_to_send.add(pending.task)
                 return await self._within_budget(pending, endpoint)
             except SendAgain as again:
                 endpoint.answered(pending.at_address)
                 pending.request = again.request
             finally:
-                self._about_to_send.discard(task)
+                self._about_to_send.discard(pending.task)
                 self.pool.release(endpoint)
 
     async def _within_budget(self, pending: Pending, endpoint: Endpoint) -> Reply:
         """Nothing is awaited between a reply's arrival and its storing, so no cancellation can lose it."""
         request, record, pricing = pending.request, pending.record, self.pricing
         attempt = Attempt(pending.label, accepted=endpoint.accepted)
-        attempt.turn = pending.record.slot[2]
+        attempt.turn = record.slot[2]
         most = await self._budget.set_aside(pricing, request, endpoint.provider)
         try:
             reply = await self._in_turn(pending, endpoint, attempt, most)
@@ -240,7 +242,7 @@ class Client:
                 self.limiter.announced(model, attempt.quota)
 
     async def _send(self, pending: Pending, endpoint: Endpoint, attempt: Attempt, most_cost: float) -> Reply:
-        self._about_to_send.discard(asyncio.current_task())
+        self._about_to_send.discard(pending.task)
         self.others.sending(pending)
         self.counts.requests += 1
         if most_cost:
@@ -251,7 +253,7 @@ class Client:
         visit, server = pending.visit, endpoint.provider.url
         request = visit.sending(pending.request, endpoint, attempt) if visit else pending.request
         try:
-            reply = await self._in_flight.send(endpoint, request, attempt, self.spec.timeout, pending.lost)
+            reply = await self._in_flight.send(pending, endpoint, request, attempt, self.spec.timeout)
             reply = self.checks.accept(request, reply, attempt, first_try=not pending.errors, server=server)
         except (CallError, ForbiddenError) as error:
             if visit:

@@ -48,6 +48,7 @@ class Clients:
         batched = {(batch.role, batch.callee) for batch in unclosed_batches(store)}
         batched |= {(role, spec.name) for role, spec in callees if store.plan.batch and has_batch_api(spec)}
         self.use_batches = bool(batched)
+        self.applications = {spec.name for spec in store.plan.models if spec.is_application}
         self._id_starts: dict[str, str] = {}
         self._saved_facts: dict[str, object] = {}
         self.budget = Budget(store.plan.budget, store.spending())

@@ -11,6 +11,7 @@ from fire_tui.core.errors import DeadlineError, TransientError
 from fire_tui.core.protocols import Attempt
 from fire_tui.core.types import Reply, Request, ToolCall
 from fire_tui.engine.endpoints import Endpoint
+from fire_tui.engine.retries import Pending
 
 # A stream that has begun and then says nothing for this long is dead. Before it begins, silence
 # may be a queue or hidden reasoning, and only the overall deadline applies.
@@ -26,25 +27,15 @@ class StragglerError(DeadlineError):
     tries = 3
 
 
-class _Watch:
-    __slots__ = ("cause", "deadline", "endpoint", "events", "heard_at", "limit", "lost_before", "request")
-
-    def __init__(
-        self,
-        endpoint: Endpoint,
-        request: Request,
-        deadline: asyncio.Timeout,
-        limit: float,
-        lost_before: int,
-        now: float,
-    ) -> None:
-        self.endpoint, self.request = endpoint, request
-        self.deadline = deadline
-        self.limit = limit
-        self.lost_before = lost_before
-        self.events = 0
-        self.heard_at = now
-        self.cause: TransientError | None = None
+class _Watch(Struct, eq=False):
+    task: asyncio.Task[object]
+    endpoint: Endpoint
+    request: Request
+    limit: float
+    lost_before: int
+    heard_at: float
+    events: int = 0
+    cause: TransientError | None = None  # once it has been ended
 
 
 class RunningTool(Struct, frozen=True, eq=False):
@@ -71,19 +62,23 @@ class InFlight:
         self.may_send.set()
 
     async def send(
-        self, endpoint: Endpoint, request: Request, attempt: Attempt, limit: float, lost_before: int
+        self, pending: Pending, endpoint: Endpoint, request: Request, attempt: Attempt, limit: float
     ) -> Reply:
-        """`lost_before` counts the attempts at this call that ended in `StragglerError`."""
-        # One sweep a second over all requests is much cheaper than a timer for each.
-        watch = _Watch(endpoint, request, asyncio.timeout(None), limit, lost_before, attempt.started)
+        # One sweep a second over all requests is much cheaper than a timeout for each.
+        watch = _Watch(pending.task, endpoint, request, limit, pending.lost, attempt.started)
+        self.requests[attempt] = watch
         try:
-            async with watch.deadline:
-                self.requests[attempt] = watch
-                return await endpoint.provider.complete(request, attempt)
+            return await endpoint.provider.complete(request, attempt)
         except TimeoutError:
-            raise watch.cause or DeadlineError("the request timed out") from None
+            raise DeadlineError("the request timed out") from None
+        except asyncio.CancelledError:
+            if watch.cause and watch.task.cancelling() == 1:
+                raise watch.cause from None
+            raise
         finally:
             del self.requests[attempt]
+            if watch.cause:
+                watch.task.uncancel()
 
     @contextmanager
     def running(self, tool: RunningTool) -> Iterator[RunningTool]:
@@ -136,4 +131,4 @@ class InFlight:
 def _end(watch: _Watch, cause: TransientError) -> None:
     if not watch.cause:
         watch.cause = cause
-        watch.deadline.reschedule(0)
+        watch.task.cancel()

@@ -4,6 +4,7 @@ Other items tell. Where they fail too, one after another, the server is down and
 Where a share of them fail and then succeed, it is chance. Where they succeed, the fault is the item's own.
 """
 
+import asyncio
 import random
 from collections.abc import Iterable
 from math import log
@@ -38,6 +39,7 @@ def _by_chance(share: float, odds: float) -> float:
 class Pending:
     """A call that has no reply yet."""
 
+    task: asyncio.Task[object]  # that awaits it, where it is asked live
     # These stay on the class until something fails, so that a call with no fault costs little.
     errors: tuple[str, ...] = ()
     was_rate_limited = False  # at the last attempt

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Coroutine, Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
 from fire_tui.core.errors import OutageError
@@ -126,8 +127,8 @@ class Workers:
         return task
 
     async def _supply_model(self, client: Client) -> None:
-        workers: set[asyncio.Task[object]] = set()
         working = wanted = 0
+        all_ended = asyncio.Event()
 
         def is_wanted() -> bool:
             nonlocal wanted
@@ -141,16 +142,18 @@ class Workers:
                 await self._pipeline.model_worker(client.spec.name, is_wanted)
             finally:
                 working -= 1
+                if not working:
+                    all_ended.set()
 
-        while (has_jobs := self._pipeline.has_jobs(client.spec.name)) or workers or client.is_waiting:
+        while (has_jobs := self._pipeline.has_jobs(client.spec.name)) or working or client.is_waiting:
             wanted = self._wanted(client)
             while has_jobs and working < wanted:
                 working += 1
-                workers.add(self._tasks.start(worker()))
-            if workers:
-                _, workers = await asyncio.wait(workers, timeout=_TOP_UP_SECONDS)
-            else:
-                await asyncio.sleep(_TOP_UP_SECONDS)
+                self._tasks.start(worker())
+            all_ended.clear()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_TOP_UP_SECONDS):
+                    await all_ended.wait()
 
     async def _supply_judges(self) -> None:
         judges, count = self._clients.judges, 0

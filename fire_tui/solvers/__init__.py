@@ -1,6 +1,6 @@
 """How an item gets answered. A solver is a plain async function of an item and an `Ask`."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from typing import TYPE_CHECKING
 
 from fire_tui.core.plan import Plan
@@ -11,9 +11,11 @@ if TYPE_CHECKING:
     from fire_tui.tools.calling import Runnable
 
 
-async def ask_once(item: Item, ask: Ask) -> Reply:
+def ask_once(item: Item, ask: Ask) -> Awaitable[Reply]:
+    if not ask.is_application:
+        return ask(Request(item.messages))
     words = own_words(item, item.messages[-1]) if item.messages else item.question
-    return await ask(Request(item.messages, conversation=ask.conversation, question=words))
+    return ask(Request(item.messages, conversation=ask.conversation, question=words))
 
 
 def solver_for(plan: Plan, tools: "Sequence[Runnable]" = ()) -> Solver:

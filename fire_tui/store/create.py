@@ -30,6 +30,7 @@ from fire_tui.store.log import CHECKPOINTING
 from fire_tui.store.migrations import FORMAT_VERSION, create_tables
 from fire_tui.store.overflow import OVERFLOW
 from fire_tui.store.shared_prompts import SHARED_PROMPTS, fingerprints, groups_of
+from fire_tui.store.tags import TAG_INDEX, TagIndexer
 from fire_tui.store.writer import RunWriter
 
 # Enough for the 14,000 exam questions of FIRE.
@@ -130,6 +131,7 @@ class _Spool:
         self.with_episodes: set[str] = set()
         self.ask_determinable: set[str] = set()
         self.fingerprints: dict[int, Sequence[int]] = {}  # of long prompts
+        self.tags = TagIndexer()
 
     def close(self) -> None:
         self._file.close()
@@ -157,6 +159,7 @@ class _Spool:
                 self.clustered.add(suite)
             if item.is_episode:
                 self.with_episodes.add(suite)
+            self.tags.add(item)
             if prints := fingerprints(item):
                 self.fingerprints[number] = prints
             body = jsonio.encode(self._set_documents_aside(suite, item) if item.documents else item)
@@ -230,6 +233,7 @@ def _write_run(
     if long := spool.fingerprints:
         prints = {key: long[number] for key, number in enumerate(order) if number in long}
         facts[SHARED_PROMPTS] = list(groups_of(prints, prints))
+    facts[TAG_INDEX] = spool.tags.index(order, spool.stratum_of)
     facts["created"] = datetime.now(UTC).isoformat()
     with (
         replacing(folder / FILE_NAME, file_mode(folder)) as draft,

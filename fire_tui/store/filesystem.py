@@ -77,7 +77,8 @@ def _chosen_journal() -> str:
 
 def _mount_of(folder: Path) -> Mount | None:
     path = folder.resolve()
-    above = [mount for mount in _mounts() if path.is_relative_to(mount.point)]
+    points = {path, *path.parents}
+    above = [mount for mount in _mounts() if mount.point in points]
     # Of several at one point, as with an automount, the last is on top.
     return max(reversed(above), key=lambda mount: len(mount.point.parts), default=None)
 
