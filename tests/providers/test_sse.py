@@ -24,11 +24,13 @@ def test_a_split_at_any_byte_changes_nothing(events, ending, bom, closed):
     assert parse(wire[at : at + 1] for at in range(len(wire))) == expected
 
 
-@given(
-    st.lists(st.sampled_from([b"data:", b" ", b"\r", b"\n", b"x", b":", b"\xef\xbb\xbf", b""]), max_size=30)
-)
+PIECES = [b"data:", b"data: x", b"data: x\n\n", b" ", b"\r", b"\n", b"\n\n", b":", b"\xef\xbb\xbf", b""]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=30))
 def test_any_bytes_parse_alike_however_they_arrive(pieces):
-    assert parse(pieces) == parse([b"".join(pieces)])
+    wire = b"".join(pieces)
+    assert parse(pieces) == parse([wire]) == parse(wire[at : at + 1] for at in range(len(wire)))
 
 
 def test_lines_outside_events_are_kept():
