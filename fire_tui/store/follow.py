@@ -1,11 +1,14 @@
 """A stored run as the front ends see it, kept up to date if another process is writing it."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import product
 from pathlib import Path
+from threading import Thread
 
 from msgspec import Struct
 
+from fire_tui.core.errors import FireError
 from fire_tui.core.plan import Plan
 from fire_tui.core.types import Outcome, Place
 from fire_tui.stats.cost import Spend, total_cost
@@ -15,6 +18,8 @@ from fire_tui.store.batches import batch_views
 from fire_tui.store.reader import RunReader
 from fire_tui.store.reusable import reused_count
 from fire_tui.store.reviews import score_before
+
+_BRIEF_SECONDS = 0.02  # enough to sum the cost of a small run
 
 
 def item_counts(store: RunReader) -> dict[tuple[str, Place], int]:
@@ -115,13 +120,27 @@ class _Live(Struct, array_like=True):
     activity: Activity
 
 
+class _Sum(Struct):
+    """What a run that is not at work has spent and reused, up to a verdict's row."""
+
+    row: int
+    reused: int
+    spent: list[Spend] | None = None
+
+    def read(self, folder: Path) -> None:
+        with suppress(FireError), RunReader(folder) as store:
+            self.spent = store.spending()
+
+
 class StoredRun:
     def __init__(self, store: RunReader) -> None:
         self.store = store
         self.folder: Path = store.folder
         self._revision: tuple[int | None, Plan]
         self._last_row: int
-        self._cost: tuple[int, list[Spend], int] | None  # the row that it was summed at, it, and the reused
+        # Summing the cost reads a page of every call. A screen opens without it, and shows it once known.
+        self.waits_for_cost = True
+        self._sum: _Sum | None
         self._live: _Live | None = None
         self.totals: Totals
         self._start_over()
@@ -139,28 +158,29 @@ class StoredRun:
             return Status(
                 "running", self._speedometer.elapsed, seconds_left, rate, of_episodes=self.plan.has_episodes
             )
-        if self._cost is None or self._cost[0] != self._last_row:
-            self._cost = self._last_row, self.store.spending(), reused_count(self.store)
-        if self.totals.overall().complete:
-            return Status(
-                "complete",
-                cost=total_cost(self._cost[1]),
-                batches=batch_views(self.store),
-                reused=self._cost[2],
-            )
-        notice = self.store.fact("notice", str) or ""
+        is_complete, summed = self.totals.overall().complete, self._summed(waits=self.waits_for_cost)
         return Status(
-            "incomplete",
-            notice=notice,
-            cost=total_cost(self._cost[1]),
+            "complete" if is_complete else "incomplete",
+            notice="" if is_complete else self.store.fact("notice", str) or "",
+            cost=None if summed.spent is None else total_cost(summed.spent),
             batches=batch_views(self.store),
-            reused=self._cost[2],
+            reused=summed.reused,
         )
 
     def spending(self) -> list[Spend]:
-        """As `status` last summed it, unless the run is at work."""
-        is_known = self._cost and self._cost[0] == self._last_row and not self.store.is_running()
-        return self._cost[1] if self._cost and is_known else self.store.spending()
+        spent = None if self.store.is_running() else self._summed(waits=True).spent
+        return self.store.spending() if spent is None else spent
+
+    def _summed(self, *, waits: bool) -> _Sum:
+        if self._sum is None or self._sum.row != self._last_row:
+            self._sum = _Sum(self._last_row, reused_count(self.store))
+            if not waits:
+                thread = Thread(target=self._sum.read, args=[self.folder], daemon=True)
+                thread.start()
+                thread.join(_BRIEF_SECONDS)
+        if self._sum.spent is None and waits:
+            self._sum.spent = self.store.spending()
+        return self._sum
 
     def activity(self) -> Activity | None:
         return self._live.activity if self._live else None
@@ -171,7 +191,7 @@ class StoredRun:
         self.store.adopt(self.plan)
         self.totals = _empty_totals(self.store, self.plan)
         self._last_row = fold_verdicts(self.store, self.totals)
-        self._cost = None
+        self._sum = None
         self._speedometer = Speedometer(self.totals)
 
     def _read_revision(self) -> tuple[int | None, Plan]:

@@ -48,7 +48,7 @@ def _pattern(text: str) -> "regex.Pattern[bytes]":
 
     def either_case(letter: str) -> bytes:
         if letter.isascii() or letter.lower() == letter.upper():
-            return regex.escape(letter.encode())
+            return bytes(regex.escape(letter.encode()))
         forms = {form for form in (letter, letter.lower(), letter.upper()) if len(form) == 1}
         return b"(?:%s)" % b"|".join(form.encode() for form in forms)
 

@@ -1,11 +1,9 @@
 """Grading by hand, one reply at a time. Nothing here names the model or shows another's grade."""
 
 import asyncio
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -14,7 +12,6 @@ from textual.containers import Horizontal, Vertical
 from textual.widgets import Button, Footer, Input, Static
 
 from fire_tui.core.errors import FireError, StoreError
-from fire_tui.core.text import printable
 from fire_tui.core.types import Item, Outcome, Verdict
 from fire_tui.report.disagreements import is_split
 from fire_tui.report.draw import palette
@@ -34,14 +31,12 @@ from fire_tui.store.grades import (
 )
 from fire_tui.store.grading_sample import USUAL_SIZE, draw_sample, sample_sizes, sampled_keys
 from fire_tui.store.reader import RunReader
+from fire_tui.ui.background import StoreThread
 from fire_tui.ui.base import FireApp
 from fire_tui.ui.items import sections
-from fire_tui.ui.items.item_screen import title
 from fire_tui.ui.items.transcript import LONG_TEXTS, Folds, blind, tools, transcript
-from fire_tui.ui.screen import FireScreen
+from fire_tui.ui.screen import FireScreen, show_error, title_bar
 from fire_tui.ui.text_view import Block, TextView
-
-Result = TypeVar("Result")
 
 
 class GradingQueue:
@@ -51,7 +46,7 @@ class GradingQueue:
         self.grader = grader_name(grader)
         self._store = RunReader(folder)
         self.plan = self._store.plan
-        self._thread = ThreadPoolExecutor(1, "grading")
+        self._thread = StoreThread(self._store.close)
         self.sample: dict[ReplyKey, int] = {}  # as `sampled_keys` gives it
         self.graded: set[ReplyKey] = set()  # by anyone
 
@@ -78,21 +73,17 @@ class GradingQueue:
             )
             return not disputed, not size, bool(size) and each.key in self.graded, size, own_lot
 
-        return await self._in_thread(read)
+        return await self._thread.run(read)
 
     async def read(self, each: Gradable) -> tuple[Item, Saved]:
-        return await self._in_thread(lambda: reply_to_grade(self._store, each))
+        return await self._thread.run(lambda: reply_to_grade(self._store, each))
 
     def save(self, each: Gradable, grade: PersonGrade) -> "asyncio.Future[None]":
         """Queued at once, and carried out even if the screen closes."""
-        return asyncio.shield(self._in_thread(lambda: save_grade(self._store, grade, each.attempt)))
+        return asyncio.shield(self._thread.run(lambda: save_grade(self._store, grade, each.attempt)))
 
     def close(self) -> None:
-        self._thread.submit(self._store.close)
-        self._thread.shutdown(wait=False)
-
-    def _in_thread(self, work: Callable[[], Result]) -> "asyncio.Future[Result]":
-        return asyncio.wrap_future(self._thread.submit(work))
+        self._thread.close()
 
 
 _GRADES = (1, 2, 3, 4, 5, None)
@@ -149,7 +140,7 @@ class GradingScreen(FireScreen[None]):
         yield Footer(compact=True, show_command_palette=False)
 
     def on_mount(self) -> None:
-        self._draw()
+        self.redraw()
         self.call_later(self.action_ungraded)
         self.set_interval(3, self._look_for_more)
 
@@ -157,10 +148,6 @@ class GradingScreen(FireScreen[None]):
         if changed := self._with_typed_reason():
             self._queue.save(self._replies[self._at], changed)
         self._queue.close()
-
-    def relabel(self) -> None:
-        super().relabel()
-        self._draw()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "open_texts":
@@ -172,7 +159,7 @@ class GradingScreen(FireScreen[None]):
 
     def on_text_view_fold_clicked(self, clicked: TextView.FoldClicked) -> None:
         self._folds = self._folds.toggle(clicked.fold)
-        self._draw()
+        self.redraw()
 
     async def on_button_pressed(self, event: Button.Pressed) -> None:
         await self.action_grade(next(grade for grade in _GRADES if self._buttons[grade] is event.button))
@@ -233,7 +220,7 @@ class GradingScreen(FireScreen[None]):
         try:
             replies, self._given = await self._queue.replies(disputed_first=self._disputed_first)
         except FireError as error:
-            self._show_error(error)
+            show_error(self.app, error)
             return
         places = {} if reorder else {each: at for at, each in enumerate(self._replies)}
         self._replies, self._is_loaded = sorted(replies, key=lambda each: places.get(each, len(places))), True
@@ -248,8 +235,8 @@ class GradingScreen(FireScreen[None]):
         try:
             self._shown = await self._queue.read(self._replies[at]) if self._replies else None
         except FireError as error:
-            self._show_error(error)
-        self._draw(keep_place=False)
+            show_error(self.app, error)
+        self.redraw(keep_place=False)
         self.refresh_bindings()
 
     def _with_typed_reason(self) -> PersonGrade | None:
@@ -265,17 +252,14 @@ class GradingScreen(FireScreen[None]):
         try:
             await self._queue.save(each, grade)
         except FireError as error:
-            self._show_error(error)
+            show_error(self.app, error)
             return False
         self._given[each] = grade
         self._queue.graded.add(each.key)
-        self._draw()
+        self.redraw()
         return True
 
-    def _show_error(self, error: FireError) -> None:
-        self.notify(printable(str(error)), severity="error", markup=False)
-
-    def _draw(self, *, keep_place: bool = True) -> None:
+    def redraw(self, *, keep_place: bool = True) -> None:
         own, done, count = self._own, len(self._given), len(self._replies)
         parts = [self.tr("{done} of {count} graded", done=f"{done:,}", count=f"{count:,}")]
         if sample := self._queue.sample:
@@ -285,7 +269,7 @@ class GradingScreen(FireScreen[None]):
             parts.append(self.tr("all done"))
         if self._disputed_first:
             parts.append(self.tr("Disputed first"))
-        self._title.update(title(self.tr("Grading as {name}", name=self._queue.grader), *parts))
+        self._title.update(title_bar(self.tr("Grading as {name}", name=self._queue.grader), *parts))
         self._task_pane.border_title = Text(self.tr("Question"))
         self._reply_pane.border_title = Text(
             self.tr("Reply") + (f" {self._at + 1:,}/{count:,}" if count else "")

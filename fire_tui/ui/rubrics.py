@@ -16,11 +16,10 @@ from fire_tui.core.errors import FireError
 from fire_tui.core.text import one_line, printable
 from fire_tui.judging import rubric_file
 from fire_tui.judging.rubric_file import Entry
-from fire_tui.report.draw import palette
 from fire_tui.report.language import Translator
 from fire_tui.ui.base import FireApp
-from fire_tui.ui.screen import FireScreen
-from fire_tui.ui.text_view import Block, TextView
+from fire_tui.ui.screen import FireScreen, show_error
+from fire_tui.ui.text_view import HEADING, Block, TextView
 
 
 class RubricEditor(FireScreen[str | None]):
@@ -66,7 +65,6 @@ class RubricEditor(FireScreen[str | None]):
 
 
 _MARKS = {"flagged": "!", "draft": "·", "accepted": "✓", "rejected": "✗"}  # in the order of the queue
-_HEADING = f"bold {palette.ACCENT}"
 
 
 def _status(status: str, tr: Translator) -> str:
@@ -135,7 +133,7 @@ class RubricScreen(FireScreen[None]):
 
     def _label(self, key: str) -> Text:
         entry = self._entries[key]
-        return Text.assemble((_MARKS[entry.history.status], _HEADING), " ", one_line(entry.item.question, 60))
+        return Text.assemble((_MARKS[entry.history.status], HEADING), " ", one_line(entry.item.question, 60))
 
     def _show(self) -> None:
         counts = Counter[str](entry.history.status for entry in self._entries.values())
@@ -143,7 +141,7 @@ class RubricScreen(FireScreen[None]):
             f"{mark} {counts[status]:,} {_status(status, self.tr)}" for status, mark in _MARKS.items()
         )
         self.query_one("#tally", Static).update(
-            Text.assemble((one_line(self._path.name, 22), _HEADING), "  ", tally)
+            Text.assemble((one_line(self._path.name, 22), HEADING), "  ", tally)
         )
         question, draft, candidates = self.query(TextView)
         if (entry := self._entry) is None:
@@ -151,10 +149,10 @@ class RubricScreen(FireScreen[None]):
                 view.show([])
             return
         item, history = entry.item, entry.history
-        reference = [Block(), Block(self.tr("Reference answer"), _HEADING), Block(item.reference)]
+        reference = [Block(), Block(self.tr("Reference answer"), HEADING), Block(item.reference)]
         question.show([Block(item.question), *(reference if item.reference else ())])
         question.border_subtitle = Text(one_line(item.id, 40))
-        flags = [block for flag in history.flags for block in (Block(f"! {flag}", _HEADING), Block())]
+        flags = [block for flag in history.flags for block in (Block(f"! {flag}", HEADING), Block())]
         draft.show([*flags, *_levels(history.text)])
         draft.border_title = f"{self.tr('Rubric')} · {_status(history.status, self.tr)}"
         shapers = {"model": self.tr("shaped by a model"), "person": self.tr("shaped by a person")}
@@ -163,7 +161,7 @@ class RubricScreen(FireScreen[None]):
             [
                 block
                 for name, text in history.candidates.items()
-                for block in (Block(name, _HEADING), *_levels(text), Block())
+                for block in (Block(name, HEADING), *_levels(text), Block())
             ]
         )
 
@@ -229,10 +227,10 @@ class RubricScreen(FireScreen[None]):
             saved = await asyncio.to_thread(save)
             problem = "" if saved else self.tr("The file has a newer rubric. Read it, then try again.")
         except (FireError, OSError) as error:
-            problem = one_line(str(error))
+            problem = str(error)
         self._queue.replace_option_prompt_at_index(self._listed.index(key), self._label(key))
         if problem:
-            self.notify(problem, severity="error", markup=False)
+            show_error(self.app, problem)
         elif self._entry and self._entry.item.id == key:
             self.action_move(1)
         self._show()

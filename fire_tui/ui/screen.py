@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
-from textual.app import ComposeResult
+from textual.app import App, ComposeResult
 from textual.binding import ActiveBinding, Binding, BindingType
 from textual.containers import HorizontalGroup, VerticalScroll
 from textual.dom import DOMNode
@@ -25,6 +25,21 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 _ALWAYS_SHOWN = ("help", "quit", "pause", "unpause")
+
+
+def title_bar(first: str, *rest: str) -> Text:
+    return Text(" · ").join(
+        [Text(one_line(first), f"bold {palette.ACCENT}"), *map(Text, map(one_line, rest))]
+    )
+
+
+def first_visible(first: int, cursor: int, rows: int, room: int) -> int:
+    """The row that a list begins with, moved no further than it takes to show the cursor."""
+    return max(min(first, cursor, rows - room), cursor - room + 1, 0)
+
+
+def show_error(app: App[Any], error: object) -> None:
+    app.notify(one_line(str(error), 1000), severity="error", markup=False)
 
 
 class Translated(MessagePump):
@@ -65,8 +80,12 @@ class FireScreen(Translated, Screen[Result]):
         self.refresh_bindings()
 
     def relabel(self) -> None:
-        """The language has changed. A screen with labels that it does not redraw on a timer extends this."""
+        """The language has changed. A screen with labels that `redraw` does not set extends this."""
         self.refresh_bindings()
+        self.redraw()
+
+    def redraw(self) -> None:
+        """Shows what the screen holds now."""
 
     def messages(self) -> list[str]:
         """In full, for `?`, the notices and notes that the screen may have to cut."""

@@ -17,7 +17,9 @@ from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from fire_tui.core.text import printable
+from fire_tui.report.draw import palette
 
+HEADING = f"bold {palette.ACCENT}"
 _SLICE_SECONDS = 0.004
 
 

@@ -11,6 +11,7 @@ from fire_tui.report.batches import left_lines
 from fire_tui.report.pairing import Comparison
 from fire_tui.report.stream import ForgivingStream
 from fire_tui.stats.status import RunControl, RunView
+from fire_tui.store.follow import StoredRun
 from fire_tui.ui.base import FireApp
 from fire_tui.ui.dashboard.dialogs import Limits, LimitsDialog, QuitDialog, QuitMode
 from fire_tui.ui.dashboard.live import LiveScreen
@@ -77,6 +78,9 @@ class Dashboard(FireApp[None]):
         self._control = control
         self._nothing_to_show = nothing_to_show
         self._quitting = False
+        self._stored = [view for view in views if isinstance(view, StoredRun)]
+        for stored in self._stored:
+            stored.waits_for_cost = False
         self.overview = Overview(views, controlled=control is not None, opening=opening, by=by)
         self.ranking = ranked and RankingScreen(
             views, ranked, self._open_model, lambda: self.overview.controlled
@@ -91,6 +95,10 @@ class Dashboard(FireApp[None]):
             self.install_screen(self.ranking, "ranking")  # so that it keeps its figures while it is not shown
             if self._opens_on_ranking:
                 self.action_ranking()
+
+    def on_unmount(self) -> None:
+        for stored in self._stored:
+            stored.waits_for_cost = True
 
     def action_ranking(self) -> None:
         self.push_screen("ranking")

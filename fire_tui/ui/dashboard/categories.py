@@ -1,7 +1,5 @@
 """Which tags the overview shows a suite by, and the thread that works out their scores."""
 
-import asyncio
-import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
@@ -14,13 +12,13 @@ from fire_tui.report.variants import OrderFigures, order_figures, order_in_words
 from fire_tui.stats.paired import Paired
 from fire_tui.stats.status import RunView
 from fire_tui.store.reader import RunReader
-from fire_tui.ui.dashboard.selection import REST
+from fire_tui.ui.background import Refresher
 
 _FITS_A_SCREEN = 24  # values
 
 
 @dataclass(frozen=True)
-class _Wanted:
+class _Request:
     suite: str
     names: tuple[str, ...] | None  # None for the tag that the suite opens on; empty for no table
     compared: SuiteComparison | None = field(compare=False)
@@ -29,7 +27,7 @@ class _Wanted:
 
 @dataclass(frozen=True)
 class _Found:
-    wanted: _Wanted
+    request: _Request
     choices: list[str]
     table: CategoryTable | None = None
     margins: Sequence[CategoryTable] = ()
@@ -40,14 +38,12 @@ class CategorySelection:
     """One run's."""
 
     def __init__(self, view: RunView, by: Sequence[str], on_ready: Callable[[], None]) -> None:
-        self._view, self._by, self._on_ready = view, tuple(by), on_ready
+        self._view, self._by, self._refresher = view, tuple(by), Refresher(on_ready)
         self._chosen: dict[str, tuple[str, ...]] = {}  # by suite
         self._categories: RunCategories | None = None
-        self._working: asyncio.Task[None] | None = None
         self._found: _Found | None = None
         self._shown: tuple[object, CategoryView | None] = None, None
         self._progress: object = None
-        self._rested_at = 0.0
         self._spot = -1
         self._orders: dict[tuple[str, str], OrderFigures] = {}
         self.weak_spots: list[WeakSpot] = []
@@ -64,13 +60,13 @@ class CategorySelection:
     ) -> CategoryView | None:
         """None until it is ready, and while the suite shows the sectors or exams that it `has_own`."""
         names = self._chosen.get(suite, self._by or (() if has_own else None))
-        wanted, tally = _Wanted(suite, names, compared, id(compared)), self._view.totals.overall()
+        request, tally = _Request(suite, names, compared, id(compared)), self._view.totals.overall()
         progress, found = (tally.planned, tally.scored, tally.points, live), self._found
-        is_stale = progress != self._progress and not (live and time.monotonic() < self._rested_at)
+        is_stale = progress != self._progress and (self._refresher.is_rested or not live)
         is_needed = names != () or not live or self._view.plan.shuffle_options
-        if is_needed and not self._working and (not found or found.wanted != wanted or is_stale):
-            self._working = asyncio.create_task(self._work(wanted, progress, live))
-        if names == () or not found or not found.table or found.wanted.suite != suite:
+        if is_needed and (not found or found.request != request or is_stale):
+            self._refresh(request, progress, live)
+        if names == () or not found or not found.table or found.request.suite != suite:
             return None
         if self._shown[0] != (inputs := (id(found), model, tr)):
             hint = (
@@ -81,17 +77,15 @@ class CategorySelection:
             self._shown = inputs, CategoryView(found.table, model, found.margins, found.gaps, hint, tr)
         return self._shown[1]
 
-    async def _work(self, wanted: _Wanted, progress: object, live: bool) -> None:
-        began = time.monotonic()
-        try:
-            self._found = await asyncio.to_thread(self._read, wanted, progress != self._progress, live)
-        except FireError:  # The run's own notice says what is wrong with it.
-            self._found = _Found(wanted, [])
-        self._progress, self._working, self._shown = progress, None, (None, None)
-        self._rested_at = began + (time.monotonic() - began) * (1 + REST)
-        self._on_ready()
+    def _refresh(self, request: _Request, progress: object, live: bool) -> None:
+        def keep(found: _Found | FireError) -> None:
+            # The run's own notice says what is wrong with it.
+            self._found = _Found(request, []) if isinstance(found, FireError) else found
+            self._progress, self._shown = progress, (None, None)
 
-    def _read(self, wanted: _Wanted, has_news: bool, live: bool) -> _Found:
+        self._refresher.start(lambda: self._read(request, progress != self._progress, live), keep)
+
+    def _read(self, request: _Request, has_news: bool, live: bool) -> _Found:
         categories = self._categories = self._categories or RunCategories(self._view.folder)
         if has_news:
             categories.follow()
@@ -100,7 +94,7 @@ class CategorySelection:
             if categories.run.plan.shuffle_options:
                 with RunReader(self._view.folder) as store:
                     self._orders = order_figures(store)
-        suite, names = wanted.suite, wanted.names
+        suite, names = request.suite, request.names
         useful = categories.tags[suite].useful()
         if names is None:
             weak = (tuple(spot.tags) for spot in self.weak_spots if spot.suite == suite)
@@ -108,19 +102,19 @@ class CategorySelection:
             names = next(weak, (first.name if first else "kind",))
         choices = [tag.name for tag in useful]
         if not names:
-            return _Found(wanted, choices)
+            return _Found(request, choices)
         table, margins = categories.table(suite, names), categories.margins(suite, names)
         gaps: dict[Cell, Paired] | None = None
-        if compared := wanted.compared:
+        if compared := request.compared:
             gaps = dict(category_gaps([(compared, table.keys)])[0].items())
             for at, margin in enumerate(margins):
                 for (value,), gap in category_gaps([(compared, margin.keys)])[0].items():
                     gaps[(None, value) if at else (value, None)] = gap
-        return _Found(wanted, choices, table, margins, gaps)
+        return _Found(request, choices, table, margins, gaps)
 
     def _now(self, suite: str) -> tuple[tuple[str, ...], list[str]]:
         """The tags that show, and those on offer."""
-        found = self._found if self._found and self._found.wanted.suite == suite else None
+        found = self._found if self._found and self._found.request.suite == suite else None
         shown = tuple(tag.name for tag in found.table.tags) if found and found.table else ()
         return self._chosen.get(suite, shown), found.choices if found else []
 

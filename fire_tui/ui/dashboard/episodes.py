@@ -1,9 +1,7 @@
 """The figures of repeats and episodes: read off the event loop, in brief on the overview, and in full."""
 
-import asyncio
-import time
 from collections.abc import Callable
-from contextlib import suppress
+from functools import partial
 from typing import Any, ClassVar
 
 from rich.console import Group, RenderableType
@@ -26,12 +24,9 @@ from fire_tui.report.episodes import (
 )
 from fire_tui.stats.status import RunView
 from fire_tui.store.reader import RunReader
+from fire_tui.ui.background import Refresher
 from fire_tui.ui.dashboard.panes import CachedView
-from fire_tui.ui.items.item_screen import title
-from fire_tui.ui.screen import FireScreen
-
-# The thread rests for this many times as long as it worked.
-_REST = 10
+from fire_tui.ui.screen import FireScreen, title_bar
 
 
 class FigureSource:
@@ -39,34 +34,28 @@ class FigureSource:
 
     def __init__(self, view: RunView, model: str, suite: str, on_ready: Callable[[], None]) -> None:
         self.view, self.model, self.suite = view, model, suite
-        self._on_ready = on_ready
+        self._refresher = Refresher(on_ready, least_rest=0.5)
         self._fields: dict[str, Any] = {}
         self._read_at: object = None  # the progress that the fields hold in full
-        self._working: asyncio.Task[None] | None = None
-        self._rested_at = 0.0
 
     def figures(self) -> EpisodeFigures:
         """The latest that were read. Newer ones are read meanwhile, if there are any."""
         tally = self.view.totals.overall(self.model, self.suite)
         progress = tally.planned, tally.scored, tally.points
-        is_due = progress != self._read_at and not self._working and time.monotonic() >= self._rested_at
+        is_due = progress != self._read_at and self._refresher.is_rested
         if is_due and has_figures(self.view.plan, self.suite):
-            self._working = asyncio.create_task(self._work(progress, tally.scored))
+            self._refresher.start(self._read, partial(self._keep, progress, tally.scored))
         figures = EpisodeFigures.of(tally, **self._fields)
         figures.status = figures.status if progress == self._read_at else "incomplete"
         return figures
 
-    async def _work(self, progress: object, scored: int) -> None:
-        began = time.monotonic()
-        with suppress(FireError):  # the overview itself says what is wrong with the run
-            self._fields = await asyncio.to_thread(self._read)
+    def _keep(self, progress: object, scored: int, fields: dict[str, Any] | FireError) -> None:
+        if not isinstance(fields, FireError):  # The overview itself says what is wrong with the run.
+            self._fields = fields
         # An item counts once for each k up to its scored repeats. Verdicts are saved after they are counted.
         counted = sum(rate.n for rate in self._fields.get("pass_by_k", ()))
         if max(counted, answers.n if (answers := self._fields.get("answers")) else 0) >= scored:
             self._read_at = progress
-        self._rested_at = time.monotonic() + max((time.monotonic() - began) * _REST, 0.5)
-        self._working = None
-        self._on_ready()
 
     def _read(self) -> dict[str, Any]:
         with RunReader(self.view.folder) as store:
@@ -101,17 +90,13 @@ class EpisodesScreen(FireScreen[None]):
         yield from (self._title, self._pane, Footer())
 
     def on_mount(self) -> None:
-        self._draw()
-        self.set_interval(0.5, self._draw)
-
-    def relabel(self) -> None:
-        super().relabel()
-        self._draw()
+        self.redraw()
+        self.set_interval(0.5, self.redraw)
 
     def action_scroll(self, rows: int) -> None:
         self._pane.scroll_relative(y=rows, animate=False)
 
-    def _draw(self) -> None:
+    def redraw(self) -> None:
         source, tr = self._source, self.tr
         source.view.status()
         figures = source.figures()
@@ -119,7 +104,7 @@ class EpisodesScreen(FireScreen[None]):
         if shown == self._shown:
             return
         self._shown = shown
-        self._title.update(title(source.model, source.suite))
+        self._title.update(title_bar(source.model, source.suite))
         self._pane.border_title = tr("Reliability")
         parts: list[RenderableType] = [*map(Text, shown[0] or [tr("no score yet")])]
         parts += (Text(line, palette.MUTED) for line in explanations([figures], tr))

@@ -21,7 +21,7 @@ from fire_tui.report.language import Translator
 from fire_tui.report.transcript import call_text
 from fire_tui.stats.status import Activity, EndpointView, ErrorGroup, RequestView, RunView, Status
 from fire_tui.ui.dashboard.panes import CachedView, Pane, TopBar
-from fire_tui.ui.screen import FireScreen
+from fire_tui.ui.screen import FireScreen, first_visible
 
 _GAUGE = 10
 _ONE_LINE_FROM = 180
@@ -184,7 +184,7 @@ class RequestList(Pane, CachedView):
         self._requests = requests
         self._find_chosen()
         width, height = self.size
-        self._top = max(min(self._top, self._row, len(requests) - height), self._row - height + 1, 0)
+        self._top = first_visible(self._top, self._row, len(requests), height)
         visible = requests[self._top : self._top + height]
         names = {wording.with_role(request.model, request.role, self.tr) for request in requests}
         name_width = min(max(map(cell_len, names)), width // 4) if len(names) > 1 else 0
@@ -322,10 +322,6 @@ class LiveScreen(FireScreen[None]):
         self.redraw()
         # The panes cut their lines to sizes that are known only once they are laid out.
         self.call_after_refresh(self.redraw)
-
-    def relabel(self) -> None:
-        super().relabel()
-        self.redraw()
 
     def messages(self) -> list[str]:
         return [self._view.status().notice]

@@ -10,6 +10,7 @@ from textual.containers import Horizontal, Vertical
 from textual.timer import Timer
 from textual.widgets import Footer
 
+from fire_tui.core.errors import FireError
 from fire_tui.core.text import one_line
 from fire_tui.core.types import Place
 from fire_tui.report import pairing, wording
@@ -32,6 +33,7 @@ from fire_tui.ui.dashboard.panes import (
     Notes,
     Notice,
     ProgressPane,
+    RacePane,
     ReliabilityPane,
     ScorePane,
     SettingsPane,
@@ -39,11 +41,10 @@ from fire_tui.ui.dashboard.panes import (
     TopBar,
     throughput_line,
 )
-from fire_tui.ui.dashboard.race_pane import RacePane
 from fire_tui.ui.dashboard.review_line import ReviewLine
 from fire_tui.ui.dashboard.selection import BaselineSelection, Selection
 from fire_tui.ui.dashboard.table_pane import TablePane
-from fire_tui.ui.screen import FireScreen
+from fire_tui.ui.screen import FireScreen, show_error
 
 if TYPE_CHECKING:
     from fire_tui.ui.dashboard.episodes import FigureSource
@@ -181,10 +182,6 @@ class Overview(FireScreen[None]):
         self.redraw()
 
     def on_screen_resume(self) -> None:
-        self.redraw()
-
-    def relabel(self) -> None:
-        super().relabel()
         self.redraw()
 
     def messages(self) -> list[str]:
@@ -403,7 +400,10 @@ class Overview(FireScreen[None]):
     def action_grade(self) -> None:
         from fire_tui.ui.grading import GradingQueue, GradingScreen
 
-        self.app.push_screen(GradingScreen(GradingQueue(self.selection.view.folder, default_grader())))
+        try:
+            self.app.push_screen(GradingScreen(GradingQueue(self.selection.view.folder, default_grader())))
+        except FireError as error:
+            show_error(self.app, error)
 
     def on_table_pane_clicked(self, message: TablePane.Clicked) -> None:
         self._on_side = message.pane is self._side_exams

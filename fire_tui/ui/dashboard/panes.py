@@ -24,11 +24,13 @@ from fire_tui.report.draw import palette
 from fire_tui.report.draw.canvas import BOLD, MUTED, Canvas, with_line_ends
 from fire_tui.report.draw.outcomes import LossBars, loss_line, losses
 from fire_tui.report.draw.progress import ProgressRow, ProgressTable, Throughput, latest, sparkline
+from fire_tui.report.draw.race import RaceTable, standings
 from fire_tui.report.language import Translator
+from fire_tui.report.race import decision_in_words, race_of
 from fire_tui.stats.cost import dollars
-from fire_tui.stats.status import Status
+from fire_tui.stats.status import RunView, Status
 from fire_tui.stats.totals import Tally
-from fire_tui.ui.screen import Translated
+from fire_tui.ui.screen import Translated, first_visible
 
 
 class CachedView(Translated, Widget):
@@ -77,9 +79,8 @@ class TopBar(CachedView):
         name = one_line(folder.name or str(folder))
         pace = wording.pace(status, self.tr) if status.state in wording.LIVE_STATES else []
         if not pace:
-            pace = [dollars(status.cost)] * bool(status.cost) + [wording.reused(status, self.tr)] * bool(
-                status.reused
-            )
+            pace = [dollars(status.cost)] if status.cost else []
+            pace += [wording.reused(status, self.tr)] if status.reused else []
         self.draw(_Bar(f"{run + 1}/{runs} {name}" if runs > 1 else name, status.state, pace, self.tr))
 
 
@@ -123,7 +124,7 @@ class ProgressPane(Pane):
         self, rows: list[ProgressRow], selected: int, *, most: int, with_result: bool, pace: str
     ) -> None:
         """Shows at most `most` rows, with the selected one among them."""
-        self._first = max(min(self._first, selected, len(rows) - most), selected - most + 1, 0)
+        self._first = first_visible(self._first, selected, len(rows), most)
         shown = rows[self._first : self._first + most]
         self._table.draw(ProgressTable(shown, selected - self._first, self.tr), shape=len(shown))
 
@@ -152,6 +153,40 @@ class ProgressPane(Pane):
     def on_click(self, event: events.Click) -> None:
         if event.widget is self._table:
             self.post_message(self.Chosen(self._first + event.screen_y - self._table.region.y))
+
+
+class RacePane(Pane):
+    DEFAULT_CSS = """
+    RacePane, RacePane CachedView { height: auto; }
+    RacePane #decision { padding-left: 2; max-height: 3; }
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._table, self._decision = CachedView(), CachedView(id="decision")
+
+    def compose(self) -> ComposeResult:
+        yield from (self._table, self._decision)
+
+    def show(self, view: RunView, most: int) -> None:
+        """Shows the first `most` models and, once the race is over, its decision."""
+        race = race_of(view)
+        self.display = race is not None
+        if race is None:
+            return
+        rows = standings(race, self.tr)
+        title = self.tr(
+            "Race: {items:,} of {population:,} items",
+            items=race.items,
+            population=race.population,
+        )
+        hidden = len(rows) - len(shown := rows[:most])
+        self.caption(title, self.tr("{count} more", count=hidden) if hidden else "")
+        self._table.draw(RaceTable(shown), shape=len(shown))
+        self._decision.display = race.ending is not None
+        if race.ending:
+            words = decision_in_words(race, self.tr)
+            self._decision.draw(Text(words, "bold"), shape=words)
 
 
 class ScorePane(Pane):

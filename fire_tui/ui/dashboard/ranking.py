@@ -1,7 +1,5 @@
 """The first screen where there are several models: their ranking, and quality against cost and time."""
 
-import asyncio
-import time
 from collections.abc import Callable, Sequence
 from typing import ClassVar, NamedTuple
 
@@ -24,12 +22,11 @@ from fire_tui.report.variants import variant_lines
 from fire_tui.stats.status import RunView
 from fire_tui.stats.totals import combined
 from fire_tui.store.scoreboard import Scoreboard, Source
+from fire_tui.ui.background import Refresher
 from fire_tui.ui.dashboard.panes import CachedView, Notice, Pane, TopBar
-from fire_tui.ui.screen import FireScreen
+from fire_tui.ui.screen import FireScreen, first_visible
 
-_TICK_SECONDS, _LEAST_REST_SECONDS = 0.5, 1.0
-# The thread rests for this many times as long as it worked, since it shares a processor with the run.
-_REST = 20
+_TICK_SECONDS = 0.5
 _WIDE = 116
 _LEAST_PLOT, _MOST_PLOT, _LEAST_ROWS = 9, 32, 5
 
@@ -48,38 +45,31 @@ class Wanted(NamedTuple):
         return cls(sources) if len(sources) > 1 else None
 
 
-class _Worker:
+class _RankingSource:
     """Reads only new verdicts, off the event loop, and ranks again only if there are any."""
 
     def __init__(self, wanted: Wanted, on_ready: Callable[[], None]) -> None:
-        self._wanted, self._on_ready = wanted, on_ready
+        self._wanted, self._refresher = wanted, Refresher(on_ready, least_rest=1.0)
         self._board: Scoreboard | None = None
-        self._working: asyncio.Task[None] | None = None
-        self._rested_at = 0.0
         self.ranking: Ranking | None = None
         self.problem = ""
 
     def poll(self) -> None:
-        if not self._working and time.monotonic() >= self._rested_at:
-            self._working = asyncio.create_task(self._work())
+        if self._refresher.is_rested:
+            self._refresher.start(self._read, self._keep)
 
-    async def _work(self) -> None:
-        worked = 0.0
-        try:
-            self.ranking, worked = await asyncio.to_thread(self._read)
-            self.problem = ""
-        except FireError as error:
-            self.problem, self._board = one_line(str(error)), None
-        self._working, self._rested_at = None, time.monotonic() + max(worked * _REST, _LEAST_REST_SECONDS)
-        self._on_ready()
-
-    def _read(self) -> tuple[Ranking | None, float]:
-        began = time.thread_time()
+    def _read(self) -> Ranking | None:
         if self._board is None:
             self._board = Scoreboard(self._wanted.sources)
         elif not self._board.follow():
-            return self.ranking, 0.0
-        return rank(self._board, self._wanted.weights), time.thread_time() - began
+            return self.ranking
+        return rank(self._board, self._wanted.weights)
+
+    def _keep(self, outcome: Ranking | FireError | None) -> None:
+        if isinstance(outcome, FireError):
+            self.problem, self._board = one_line(str(outcome)), None
+        else:
+            self.problem, self.ranking = "", outcome
 
 
 class _ViewPane(Pane):
@@ -135,7 +125,7 @@ class RankingScreen(FireScreen[None]):
     ) -> None:
         super().__init__()
         self._views, self._on_open, self._is_controlled = views, on_open, is_controlled
-        self._worker = _Worker(wanted, self.redraw)
+        self._source = _RankingSource(wanted, self.redraw)
         self._suite: str | None = None
         self._chosen: str | None = None  # a label, so that the cursor stays with its model; else the first
         self._view = self._first = 0
@@ -159,13 +149,9 @@ class RankingScreen(FireScreen[None]):
     def on_screen_resume(self) -> None:
         self.redraw()
 
-    def relabel(self) -> None:
-        super().relabel()
-        self.redraw()
-
     @property
     def _all(self) -> list[Standings]:
-        if (ranking := self._worker.ranking) is None:
+        if (ranking := self._source.ranking) is None:
             return []
         return [ranking.overall, *ranking.suites] if len(ranking.suites) != 1 else [ranking.overall]
 
@@ -188,11 +174,11 @@ class RankingScreen(FireScreen[None]):
         if race and self._suite is None:
             # The race's own test says which is the best.
             findings[:1] = [decision_in_words(race, self.tr)]
-        return [*filter(None, [self._worker.problem]), *findings]
+        return [*filter(None, [self._source.problem]), *findings]
 
     def _note_lines(self) -> list[str]:
         variants = (line for view in self._views for line in variant_lines(view.plan, self.tr))
-        notes = self._worker.ranking.notes(self.tr) if self._worker.ranking else []
+        notes = self._source.ranking.notes(self.tr) if self._source.ranking else []
         return [*dict.fromkeys(variants), *notes]
 
     def messages(self) -> list[str]:
@@ -203,7 +189,7 @@ class RankingScreen(FireScreen[None]):
         if not (self.is_running and self.is_current and self._notice.is_mounted):
             return
         statuses = [view.status() for view in self._views]
-        self._worker.poll()
+        self._source.poll()
         at = next((at for at, each in enumerate(statuses) if each.state != "complete"), 0)
         self._top_bar.show(self._views[at].folder, statuses[at], at, len(self._views))
         self._notice.show(statuses[at], controlled=self._is_controlled(), lines=2)
@@ -254,13 +240,13 @@ class RankingScreen(FireScreen[None]):
         return len(lines)
 
     def _show_table(self, standings: Standings | None, shown: int, *, marked: bool) -> None:
-        tr, ranking = self.tr, self._worker.ranking
+        tr, ranking = self.tr, self._source.ranking
         if standings is None or ranking is None:
             self._table.caption(tr("Ranking"))
             self._table.view.draw(Text(f" {tr('waiting')}\n", palette.MUTED))
             return
         row, count = self._row, len(standings.rows)
-        self._first = max(min(self._first, row, count - shown), row - shown + 1, 0)
+        self._first = first_visible(self._first, row, count, shown)
         only = ranking.suites[0].suite if len(ranking.suites) == 1 else None
         title = [tr("Ranking"), standings.suite or only or tr("overall"), wording.items(standings.items, tr)]
         tally = combined(view.totals.overall() for view in self._views)

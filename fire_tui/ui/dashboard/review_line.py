@@ -1,22 +1,18 @@
 """What people have made of the selected score: its review, and the correction for its judge's bias."""
 
-import asyncio
-import time
-from contextlib import suppress
 from pathlib import Path
 
 from rich.text import Text
 
-from fire_tui.core.errors import FireError
 from fire_tui.report import wording
 from fire_tui.report.people import JudgeAndPeople, agreement_lines, corrected_in_words, judge_and_people
 from fire_tui.stats.status import RunView
 from fire_tui.store.grading_sample import grading_state
 from fire_tui.store.reader import RunReader
+from fire_tui.ui.background import Refresher
 from fire_tui.ui.dashboard.panes import CachedView
 
 Figures = dict[tuple[str, str], JudgeAndPeople]
-_LEAST_REST_SECONDS, _REST = 1.0, 10  # The thread rests for so many times as long as it worked.
 
 
 class ReviewLine(CachedView):
@@ -27,13 +23,15 @@ class ReviewLine(CachedView):
         self.lines: list[str] = []  # in full
         self._shown: tuple[RunView, str, str, bool] | None = None
         self._read: dict[Path, tuple[object, Figures]] = {}
-        self._rested_at = 0.0
+        self._refresher = Refresher(self._show_again, least_rest=1.0)
 
     def show(self, view: RunView, model: str, suite: str, *, roomy: bool) -> None:
         self._shown = view, model, suite, roomy
-        if view.plan.judges and time.monotonic() >= self._rested_at:
-            self._rested_at = float("inf")
-            self.run_worker(self._follow(view))
+        if view.plan.judges and self._refresher.is_rested:
+            tally = view.totals.overall()
+            progress = tally.scored, tally.points, view.status().state
+            # After an error the figures stay as they were: the overview says what is wrong with the run.
+            self._refresher.start(lambda: self._look(view.folder, progress), lambda _: None)
         totals, pair = view.totals, (model, suite)
         brief = [wording.review_in_words(totals.before_review(*pair), totals.reviewed.get(pair), self.tr)]
         figures = self._read.get(view.folder, (None, {}))[1].get(pair)
@@ -43,14 +41,8 @@ class ReviewLine(CachedView):
         self.display = bool(shown)
         self.draw(Text("\n".join(shown), no_wrap=True, overflow="ellipsis"), shape=len(shown))
 
-    async def _follow(self, view: RunView) -> None:
-        began, tally = time.monotonic(), view.totals.overall()
-        with suppress(FireError):  # the overview itself says what is wrong with the run
-            await asyncio.to_thread(
-                self._look, view.folder, (tally.scored, tally.points, view.status().state)
-            )
-        self._rested_at = time.monotonic() + max((time.monotonic() - began) * _REST, _LEAST_REST_SECONDS)
-        if self._shown:
+    def _show_again(self) -> None:
+        if self._shown and self.is_running:
             self.show(*self._shown[:3], roomy=self._shown[3])
 
     def _look(self, folder: Path, progress: object) -> None:

@@ -1,7 +1,5 @@
 """Which model and suite of a run the user is looking at, and what it is compared with."""
 
-import asyncio
-import time
 from collections.abc import Callable, Sequence
 
 from fire_tui.core.errors import FireError
@@ -12,17 +10,13 @@ from fire_tui.report.draw.progress import Throughput
 from fire_tui.report.language import Translator
 from fire_tui.report.wording import Baseline
 from fire_tui.stats.status import RunView, Status
-
-# While a run is live, the thread rests for this many times as long as it worked.
-REST = 10
+from fire_tui.ui.background import Refresher
 
 
 class _ComparisonWorker:
     def __init__(self, on_ready: Callable[[], None], known: pairing.Comparison | None = None) -> None:
-        self._on_ready = on_ready
+        self._refresher = Refresher(on_ready)
         self._catalogue: pairing.Catalogue = {}
-        self._working: asyncio.Task[None] | None = None
-        self._rested_at = 0.0
         self._progress: object = None
         self._wanted = self._done = (known.a, known.b) if known else None
         self._outcome: pairing.Comparison | FireError | None = known
@@ -34,20 +28,14 @@ class _ComparisonWorker:
 
     def want(self, a: pairing.ModelRun, b: pairing.ModelRun, progress: object, *, live: bool) -> None:
         """`progress` is anything that changes when a score does."""
-        self._wanted = a, b
-        resting = live and time.monotonic() < self._rested_at
-        if not self._working and (self._wanted != self._done or (progress != self._progress and not resting)):
-            self._working = asyncio.create_task(self._work(a, b, progress))
 
-    async def _work(self, a: pairing.ModelRun, b: pairing.ModelRun, progress: object) -> None:
-        began = time.monotonic()
-        try:
-            self._outcome = await asyncio.to_thread(pairing.compare, a, b, self._catalogue)
-        except FireError as error:
-            self._outcome = error
-        self._done, self._progress, self._working = (a, b), progress, None
-        self._rested_at = began + (time.monotonic() - began) * (1 + REST)
-        self._on_ready()
+        def keep(outcome: pairing.Comparison | FireError) -> None:
+            self._outcome, self._done, self._progress = outcome, (a, b), progress
+
+        self._wanted = a, b
+        is_stale = progress != self._progress and (self._refresher.is_rested or not live)
+        if self._wanted != self._done or is_stale:
+            self._refresher.start(lambda: pairing.compare(a, b, self._catalogue), keep)
 
 
 ViewedModel = tuple[RunView, str]  # a run, and one of its models

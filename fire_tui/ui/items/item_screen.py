@@ -21,16 +21,10 @@ from fire_tui.ui.items import sections
 from fire_tui.ui.items.rows import ItemList
 from fire_tui.ui.items.source import ItemRecord, ItemSource
 from fire_tui.ui.items.transcript import LONG_TEXTS, Folds, exchange, tools
-from fire_tui.ui.screen import FireScreen
+from fire_tui.ui.screen import FireScreen, title_bar
 from fire_tui.ui.text_view import Block, TextView
 
 _TWO_PANES_FROM, _THREE_PANES_FROM = 100, 160
-
-
-def title(first: str, *rest: str) -> Text:
-    return Text(" · ").join(
-        [Text(one_line(first), f"bold {palette.ACCENT}"), *map(Text, map(one_line, rest))]
-    )
 
 
 def first_repeat(record: ItemRecord, chosen: str) -> int:
@@ -78,11 +72,7 @@ class ItemScreen(FireScreen[None]):
         self.set_interval(1, self.follow)
 
     def on_resize(self) -> None:
-        self._draw()
-
-    def relabel(self) -> None:
-        super().relabel()
-        self._draw()
+        self.redraw()
 
     def follow(self) -> None:
         if self.is_active:
@@ -109,11 +99,11 @@ class ItemScreen(FireScreen[None]):
 
     def _toggle(self, fold: str) -> None:
         self._folds = self._folds.toggle(fold)
-        self._draw()
+        self.redraw()
 
     def action_repeat(self) -> None:
         self._repeat = (self._repeat + 1) % self._source.search.ours.repeats
-        self._draw()
+        self.redraw()
 
     def action_review(self) -> None:
         from fire_tui.ui.review.screen import open_review
@@ -151,10 +141,10 @@ class ItemScreen(FireScreen[None]):
             self._repeat, self._folds = first_repeat(record, self._filter), self._folds.for_another_item()
         if anew or record != self._record:
             self._record = record
-            self._draw(keep_place=not anew)
+            self.redraw(keep_place=not anew)
             self.refresh_bindings()
 
-    def _draw(self, *, keep_place: bool = True) -> None:
+    def redraw(self, *, keep_place: bool = True) -> None:
         if self._record is None:
             return
         ours, other_models = self._record
@@ -194,4 +184,4 @@ class ItemScreen(FireScreen[None]):
         place = f"{self._rows.cursor + 1:,}/{len(self._rows.keys):,}"
         spots = Place(exam=item.place.exam), replace(item.place, exam="")
         names = (spot_name(spot, self.tr) for spot in spots if spot != Place())
-        self._title.update(title(item.id, place, *names))
+        self._title.update(title_bar(item.id, place, *names))

@@ -21,14 +21,14 @@ from fire_tui.report.language import Translator
 from fire_tui.report.transcript import is_episode
 from fire_tui.report.wording import spot_name
 from fire_tui.stats.status import RunView
-from fire_tui.store.search import ALL, BETTER, DOUBTFUL, FLIPPED, WORSE, ModelVerdicts
+from fire_tui.store.search import ALL, BETTER, DOUBTFUL, FLIPPED, WORSE, Groups, ModelVerdicts
 from fire_tui.ui.items import sections
-from fire_tui.ui.items.item_screen import ItemScreen, first_repeat, title
+from fire_tui.ui.items.item_screen import ItemScreen, first_repeat
 from fire_tui.ui.items.rows import ItemList
 from fire_tui.ui.items.sections import badge, colour_of, gold_of, name_of
 from fire_tui.ui.items.source import ItemSource
 from fire_tui.ui.items.transcript import Folds, exchange
-from fire_tui.ui.screen import FireScreen, Translated
+from fire_tui.ui.screen import FireScreen, Translated, title_bar
 from fire_tui.ui.text_view import Block, TextView
 
 _OUTCOME_WIDTH = 13  # with the mark of doubt
@@ -83,7 +83,7 @@ class FilterBar(Translated, Widget):
         self.chosen = chosen
         self._counts: dict[str, int] = {}
 
-    def show(self, groups: dict[str, list[int]]) -> None:
+    def show(self, groups: Groups) -> None:
         always = (ALL, FLIPPED, BETTER, WORSE, self.chosen)
         self._counts = {name: len(keys) for name, keys in groups.items() if keys or name in always}
         self.refresh(layout=True)
@@ -115,10 +115,10 @@ _PREVIEW_FROM = 120
 
 class ItemsScreen(FireScreen[None]):
     ABOUT = (
-        "The items behind a score, in the order of asking. A search looks in ids, questions, replies, "
-        "sources and transcripts. With repeats, an item is listed under each of its outcomes. Better and "
-        "worse compare the first model's score with the second's. A ? marks a doubtful verdict: one that "
-        "rests on a guess at what the reply says."
+        "The items behind a score, in the order of asking. A search looks in ids, questions, documents, "
+        "replies, sources and transcripts, and after Ctrl-R in the reasoning too. With repeats, an item is "
+        "listed under each of its outcomes. Better and worse compare the first model's score with the "
+        "second's. A ? marks a doubtful verdict: one that rests on a guess at what the reply says."
     )
     CSS_PATH = "items.tcss"
     AUTO_FOCUS = "ItemList"
@@ -126,6 +126,8 @@ class ItemsScreen(FireScreen[None]):
         Binding("f,right", "filter(1)", "Filter", id="items.filter"),
         Binding("F,left", "filter(-1)", "Previous filter", show=False, id="items.filter-back"),
         Binding("slash", "search", "Search", id="items.search"),
+        Binding("ctrl+r", "reasoning(True)", "Search reasoning too", id="items.with-reasoning"),
+        Binding("ctrl+r", "reasoning(False)", "Leave out reasoning", id="items.without-reasoning"),
         Binding("escape", "back", "Back", id="items.back"),
     ]
 
@@ -143,10 +145,13 @@ class ItemsScreen(FireScreen[None]):
         self._arguments = (view, model, suite, spot, against, category[1] if category else None)
         self._category = category[0] if category else ""
         self._source: ItemSource | None = None
-        self._groups: dict[str, list[int]] = {}
+        self._groups: Groups = {}
         self._finding: Worker[None] | None = None
         self._line = lru_cache(512)(line)
-        self.searched = ""  # the text that the rows now answer to
+        self.searched = ""  # the text of the last search that was finished
+        self._listed = "", False  # the search that the rows answer to, perhaps so far only in part
+        self._in_reasoning = False
+        self._progress: float | None = None  # of a search that is under way
         self.rows = ItemList(self._line_of)
         self.filters = FilterBar(FLIPPED if against else ALL)
         self._search = Input(id="items-search", compact=True, max_length=500)
@@ -191,10 +196,8 @@ class ItemsScreen(FireScreen[None]):
                 else model
             )
             self._heading.update(heading(source, self.rows.size.width, self.tr))
-            self.rows.when_empty = (
-                self.tr("No item matches.") if self._groups else self.tr("Reading the run…")
-            )
-        self._title.update(title(model, suite, self._category or spot_name(spot, self.tr)))
+            self.rows.when_empty = self._why_empty() if self._groups else self.tr("Reading the run…")
+        self._title.update(title_bar(model, suite, self._category or spot_name(spot, self.tr)))
         self._list.border_title = self.tr("Items")
         self.filters.refresh(layout=True)
         self.rows.refresh()
@@ -211,6 +214,14 @@ class ItemsScreen(FireScreen[None]):
         self._search.display = True
         self._search.focus()
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "reasoning" or (self._search.display and parameters != (self._in_reasoning,))
+
+    def action_reasoning(self, is_wanted: bool) -> None:
+        self._in_reasoning = is_wanted
+        self.refresh_bindings()
+        self.on_input_changed()
+
     def action_back(self) -> None:
         if self._search.display:
             self._search.value, self._search.display = "", False
@@ -219,7 +230,8 @@ class ItemsScreen(FireScreen[None]):
             self.dismiss()
 
     def on_input_changed(self) -> None:
-        self._list.border_subtitle = self.tr("Searching…")
+        self._progress = 0.0
+        self._show_position()
         self._find()
 
     def on_input_submitted(self) -> None:
@@ -235,15 +247,26 @@ class ItemsScreen(FireScreen[None]):
 
     def on_item_list_moved(self) -> None:
         key = self.rows.key
-        self._list.border_subtitle = (
-            "" if key is None else f"{self.rows.cursor + 1:,}/{len(self.rows.keys):,}"
-        )
+        self._show_position()
         if self._source and self._preview.display and self.is_active:
             self._preview.show(self._summary(self._source, key), keep_place=key == self._previewed)
             self._previewed = key
 
     def on_screen_resume(self) -> None:
         self.relabel()
+
+    def _show_position(self) -> None:
+        parts = [f"{self.rows.cursor + 1:,}/{len(self.rows.keys):,}"] if self.rows.keys else []
+        if self._progress is not None:
+            parts.insert(0, f"{self.tr('Searching…')} {self._progress:.0%}")
+        self._list.border_subtitle = " · ".join(parts)
+
+    def _why_empty(self) -> str:
+        if self._progress is not None:
+            return self.tr("Searching…")
+        if self._search.value and not self._in_reasoning:
+            return self.tr("No item matches. Ctrl-R searches the reasoning too.")
+        return self.tr("No item matches.")
 
     def _summary(self, source: ItemSource, key: int | None) -> list[Block]:
         self._preview.border_title = ""
@@ -273,21 +296,24 @@ class ItemsScreen(FireScreen[None]):
     async def _query(self) -> None:
         if self._source is None:
             return
-        text = self._search.value.strip()
+        wanted = self._search.value.strip(), self._in_reasoning
+
+        def show(groups: Groups, progress: float | None) -> None:
+            self._progress, self.searched = progress, wanted[0] if progress is None else self.searched
+            self.rows.when_empty = self._why_empty()
+            if groups is self._groups:
+                self.on_item_list_moved()
+                return
+            same_search, self._groups, self._listed = wanted == self._listed, groups, wanted
+            self._line.cache_clear()
+            self._show_groups(keep_place=same_search)
+
         try:
-            groups = await self._source.find(text)
+            show(await self._source.find(*wanted, show), None)
         except FireError as error:
             self.rows.when_empty = one_line(str(error))
-            self._groups = {}
+            self._groups, self._progress = {}, None
             self.rows.show([], keep_place=False)
-            return
-        if groups is self._groups:
-            self.on_item_list_moved()
-            return
-        same_search, self._groups, self.searched = text == self.searched, groups, text
-        self._line.cache_clear()
-        self.rows.when_empty = self.tr("No item matches.")
-        self._show_groups(keep_place=same_search)
 
     def _show_groups(self, *, keep_place: bool) -> None:
         self.filters.show(self._groups)

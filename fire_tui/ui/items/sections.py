@@ -20,7 +20,7 @@ from fire_tui.scorers.reading.reasoning import without_reasoning
 from fire_tui.scorers.verdicts import golds_of
 from fire_tui.stats.cost import dollars, sum_of_costs
 from fire_tui.store.calls import Call, Saved
-from fire_tui.ui.text_view import Block
+from fire_tui.ui.text_view import HEADING, Block
 
 _SIGNS = {"correct": "✓", "wrong": "✗", "graded": "◆", "pending": "·", "better": "▲", "worse": "▼"}
 _COLOURS = palette.OUTCOMES | {
@@ -84,7 +84,6 @@ def split(reply: Reply, span: tuple[int, int] | None = None) -> Parts:
     )
 
 
-HEADING = f"bold {palette.ACCENT}"
 REASONING = "reasoning"  # names its fold
 _SHORT_PROMPT = 500
 

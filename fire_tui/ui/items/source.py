@@ -1,7 +1,8 @@
 """What the list and the item screen read: slow queries in a thread, and single items at once."""
 
 import asyncio
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from threading import Event
 from typing import NamedTuple
@@ -11,7 +12,8 @@ from fire_tui.report.breakdown import UNASSIGNED, Spot
 from fire_tui.stats.status import RunView
 from fire_tui.store.calls import Saved
 from fire_tui.store.reader import RunReader
-from fire_tui.store.search import ItemSearch, ModelVerdicts
+from fire_tui.store.search import Groups, ItemSearch, ModelVerdicts
+from fire_tui.ui.background import StoreThread
 
 
 def covers(spot: Spot, place: Place) -> bool:
@@ -55,15 +57,22 @@ class ItemSource:
         )
         # Readers of their own, since a connection that is searching would keep the screen waiting.
         self.readers = [RunReader(verdicts.store.folder) for verdicts in self.search.both]
-        self._thread = ThreadPoolExecutor(1, "items")
+        self._thread = StoreThread(self.search.close)
 
-    async def find(self, text: str) -> dict[str, list[int]]:
-        """Cancelling this ends the query too."""
-        cancelled = Event()
+    async def find(self, text: str, reasoning: bool, on_progress: Callable[[Groups, float], None]) -> Groups:
+        """Cancelling this ends the query too, and its reports of progress."""
+        loop, ended = asyncio.get_running_loop(), Event()
+
+        def report(groups: Groups, done: float) -> None:
+            with suppress(RuntimeError):  # The loop has closed.
+                loop.call_soon_threadsafe(lambda: None if ended.is_set() else on_progress(groups, done))
+
         try:
-            return await asyncio.wrap_future(self._thread.submit(self.search.find, text, cancelled.is_set))
+            return await self._thread.run(
+                lambda: self.search.find(text, ended.is_set, reasoning=reasoning, on_progress=report)
+            )
         finally:
-            cancelled.set()
+            ended.set()
 
     def record(self, key: int) -> ItemRecord:
         others = _replies(self.readers[0], key)
@@ -77,9 +86,7 @@ class ItemSource:
     def close(self) -> None:
         for reader in self.readers:
             reader.close()
-        for verdicts in self.search.both:
-            self._thread.submit(verdicts.store.close)
-        self._thread.shutdown(wait=False)
+        self._thread.close()
 
 
 def _replies(reader: RunReader, key: int) -> dict[str, ModelReplies]:

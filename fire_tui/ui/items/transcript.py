@@ -22,8 +22,8 @@ from fire_tui.report.transcript import (
 from fire_tui.report.wording import key_name
 from fire_tui.store.calls import Saved
 from fire_tui.ui.items import sections
-from fire_tui.ui.items.sections import HEADING, REASONING, field
-from fire_tui.ui.text_view import Block
+from fire_tui.ui.items.sections import REASONING, field
+from fire_tui.ui.text_view import HEADING, Block
 
 LONG_TEXTS = "long texts"
 

@@ -20,7 +20,7 @@ from fire_tui.store.folders import find_runs
 from fire_tui.store.follow import StoredRun
 from fire_tui.store.reader import RunReader
 from fire_tui.ui.launcher.lists import BAD, GOOD, MUTED, WARNING, Row, RowList, row
-from fire_tui.ui.screen import Translated
+from fire_tui.ui.screen import Translated, show_error
 
 _BAR = 12
 
@@ -94,7 +94,7 @@ class PastRuns(Translated, RowList):
             return
         run = self.runs[self.highlighted]
         if run.error:
-            self.notify(one_line(str(run.error)), severity="error", markup=False)
+            show_error(self.app, run.error)
         elif command == "resume" and run.state != "incomplete":
             self.notify(
                 self.tr("This run is {state}. Enter opens it.", state=_state(run, self.tr)[0]), markup=False

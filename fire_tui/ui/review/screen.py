@@ -11,7 +11,7 @@ from textual.containers import Horizontal
 from textual.widgets import Footer, Static
 
 from fire_tui.core.errors import FireError
-from fire_tui.core.text import one_line, printable
+from fire_tui.core.text import one_line
 from fire_tui.core.types import labelled_options
 from fire_tui.report import wording
 from fire_tui.report.draw import palette
@@ -23,13 +23,12 @@ from fire_tui.store.calls import ReplyKey, Saved
 from fire_tui.store.grades import default_grader
 from fire_tui.ui.base import FireApp
 from fire_tui.ui.items import sections
-from fire_tui.ui.items.item_screen import title
 from fire_tui.ui.items.rows import ItemList
 from fire_tui.ui.items.transcript import Folds, exchange
 from fire_tui.ui.review.forms import Forms, ReviewForm
 from fire_tui.ui.review.source import ReviewSource, ReviewState, UnderReview
-from fire_tui.ui.screen import FireScreen
-from fire_tui.ui.text_view import Block, TextView
+from fire_tui.ui.screen import FireScreen, show_error, title_bar
+from fire_tui.ui.text_view import HEADING, Block, TextView
 
 _TWO_PANES_FROM = 100
 
@@ -82,14 +81,14 @@ class ReviewScreen(FireScreen[None]):
         yield Footer(compact=True, show_command_palette=False)
 
     def on_mount(self) -> None:
-        self._draw()
+        self.redraw()
         self.call_later(self._reload)
 
     def on_unmount(self) -> None:
         self._source.close()
 
     def on_resize(self) -> None:
-        self._draw()
+        self.redraw()
 
     def relabel(self) -> None:
         super().relabel()
@@ -97,7 +96,7 @@ class ReviewScreen(FireScreen[None]):
 
     def on_text_view_fold_clicked(self, clicked: TextView.FoldClicked) -> None:
         self._folds = self._folds.toggle(clicked.fold)
-        self._draw()
+        self.redraw()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action not in ("gold", "exclude", "overrule", "keep", "note", "undo", "reply"):
@@ -138,7 +137,7 @@ class ReviewScreen(FireScreen[None]):
         record = self._record
         assert record
         self._record = record._replace(at=(record.at + step) % len(record.replies))
-        self._draw()
+        self.redraw()
         self.refresh_bindings()
 
     def action_swap(self) -> None:
@@ -177,7 +176,7 @@ class ReviewScreen(FireScreen[None]):
             if self._chosen and not self._state:
                 self._queue = [await self._source.chosen(self._chosen)]
         except FireError as error:
-            self.notify(printable(str(error)), severity="error", markup=False)
+            show_error(self.app, error)
             return
         at, was_open = self._rows.cursor, self._open
         self._queue = list({_name(each): each for each in (*self._queue, *state.queue)}.values())
@@ -212,14 +211,14 @@ class ReviewScreen(FireScreen[None]):
             try:
                 item, saved = await self._source.record(suspect.item)
             except FireError as error:
-                self.notify(printable(str(error)), severity="error", markup=False)
+                show_error(self.app, error)
                 return
             if (was := self._record) and _name(was.suspect) == _name(suspect) and was.at < len(saved):
                 at = was.at
             else:
                 at, self._folds = _first_reply(suspect, saved), self._folds.for_another_item()
             self._record = UnderReview(suspect, item, saved, at)
-        self._draw(keep_place=False)
+        self.redraw(keep_place=False)
         self.refresh_bindings()
 
     def action_read(self) -> None:
@@ -246,14 +245,14 @@ class ReviewScreen(FireScreen[None]):
             ("✓ ", palette.GOOD), place, (change_in_words(standing[-1], self.tr), palette.MUTED)
         )
 
-    def _draw(self, *, keep_place: bool = True) -> None:
+    def redraw(self, *, keep_place: bool = True) -> None:
         tr, state = self.tr, self._state
         counts = (
             [tr("{count:,} waiting", count=len(self._open)), tr("entries: {count:,}", count=len(state.log))]
             if state
             else [tr("Reading the run…")]
         )
-        self._title.update(title(tr("Reviewing as {name}", name=self._source.reviewer), *counts))
+        self._title.update(title_bar(tr("Reviewing as {name}", name=self._source.reviewer), *counts))
         self._rows.border_title = tr("Log") if self._shows_log else tr("Queue")
         is_wide = self.app.size.width >= _TWO_PANES_FROM
         about, reply = (list(self._about()), list(self._reply_blocks())) if self._record else ([], [])
@@ -280,7 +279,7 @@ class ReviewScreen(FireScreen[None]):
         if entries := self._entries(suspect.item):
             yield from (*(Block(entry_in_words(each, tr), palette.GOOD) for each in entries), Block())
         asked = item.turns[suspect.turn - 1] if suspect.turn else item
-        answers = [Block(tr("Answers"), sections.HEADING)]
+        answers = [Block(tr("Answers"), HEADING)]
         for at, each in enumerate(saved):
             verdict = each.verdict
             if verdict and suspect.turn and verdict.episode and verdict.episode.turns:
@@ -301,7 +300,7 @@ class ReviewScreen(FireScreen[None]):
             yield from exchange(item, shown, self.tr, self._folds)
             yield from sections.judging(shown, self.tr, unfolded=self._folds.is_open(sections.REASONING))
             if not is_episode(item, shown):  # A transcript holds the prompt.
-                yield from (Block(self.tr("Prompt"), sections.HEADING), *sections.prompt(item, self.tr))
+                yield from (Block(self.tr("Prompt"), HEADING), *sections.prompt(item, self.tr))
 
     def _who(self, saved: Saved) -> str:
         return one_line(saved.model) + f" #{saved.repeat}" * (self._source.plan.repeats > 1)
@@ -325,7 +324,7 @@ def open_review(app: App[Any], folder: Path, chosen: ReplyKey | None = None) -> 
     try:
         app.push_screen(ReviewScreen(ReviewSource(folder, default_grader()), chosen))
     except FireError as error:
-        app.notify(printable(str(error)), severity="error", markup=False)
+        show_error(app, error)
 
 
 class ReviewApp(FireApp[None]):

@@ -2,9 +2,8 @@
 
 import asyncio
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from fire_tui.core.types import Item
 from fire_tui.report.language import Translator
@@ -21,8 +20,7 @@ from fire_tui.stats.totals import Totals
 from fire_tui.store.calls import ReplyKey, Saved
 from fire_tui.store.follow import stored_totals
 from fire_tui.store.reviews import Entry
-
-Result = TypeVar("Result")
+from fire_tui.ui.background import StoreThread
 
 
 class ReviewState(NamedTuple):
@@ -55,7 +53,7 @@ class ReviewSource:
         self.reviewer = reviewer
         self._store = open_for_review(folder)
         self.plan = self._store.plan
-        self._thread = ThreadPoolExecutor(1, "review")
+        self._thread = StoreThread(self._store.close)
 
     async def state(self, tr: Translator) -> ReviewState:
         def read() -> ReviewState:
@@ -64,16 +62,16 @@ class ReviewSource:
             log = zip((entry.item for entry in store.reviews.entries), review_log(store), strict=True)
             return ReviewState(suspects(store, tr), list(log), stored_totals(store, store.plan))
 
-        return await self._in_thread(read)
+        return await self._thread.run(read)
 
     async def chosen(self, key: ReplyKey) -> Suspect:
         store = self._store
-        suite, name = await self._in_thread(lambda: (store.suite_of(key.item), store.item(key.item).item.id))
+        suite, name = await self._thread.run(lambda: (store.suite_of(key.item), store.item(key.item).item.id))
         return Suspect(key.item, suite, name, "chosen", "", model=key.model, repeat=key.repeat)
 
     async def record(self, key: int) -> tuple[Item, list[Saved]]:
         store = self._store
-        return await self._in_thread(lambda: (store.item(key).item, store.history(key)))
+        return await self._thread.run(lambda: (store.item(key).item, store.history(key)))
 
     async def add(self, review: Review) -> None:
         await self._save(lambda: entries_of(self._store, review))
@@ -82,11 +80,7 @@ class ReviewSource:
         await self._save(lambda: [undoing(self._store, number, self.reviewer, reason)])
 
     def close(self) -> None:
-        self._thread.submit(self._store.close)
-        self._thread.shutdown(wait=False)
+        self._thread.close()
 
     async def _save(self, entries: Callable[[], list[Entry]]) -> None:
-        await asyncio.shield(self._in_thread(lambda: asyncio.run(save(self._store, entries()))))
-
-    def _in_thread(self, work: Callable[[], Result]) -> "asyncio.Future[Result]":
-        return asyncio.wrap_future(self._thread.submit(work))
+        await asyncio.shield(self._thread.run(lambda: asyncio.run(save(self._store, entries()))))
