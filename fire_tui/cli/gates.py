@@ -91,7 +91,7 @@ class Gate:
         if folder not in self._tables:
             categories = RunCategories(folder)
             tables = (categories.table(suite, self.by) for suite in categories.tags)
-            self._tables[folder] = {each.suite: each for each in tables if any(map(any, each.keys))}
+            self._tables[folder] = {each.suite: each for each in tables if each.has_tags}
             if not self._tables[folder]:
                 self.undecided(
                     "fail-under", str(folder), "categories", f"{folder} has no {' or '.join(self.by)}."

@@ -1,14 +1,13 @@
 """How a command ends: its result on stdout, how to go on, and the gates for CI."""
 
 import json
-import re
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from fire_tui.cli.terminal import command_line
 from fire_tui.core import jsonio
-from fire_tui.core.text import printable
+from fire_tui.core.text import lazy_pattern, printable
 from fire_tui.core.types import Outcome
 from fire_tui.report.race import decision_of
 from fire_tui.report.results import (
@@ -27,7 +26,7 @@ from fire_tui.report.stream import ForgivingStream
 from fire_tui.stats.status import RunView
 from fire_tui.store.reader import RunReader
 
-_NOT_RAW = re.compile("[\u2028\u2029\x7f-\x9f]")
+_NOT_RAW = lazy_pattern("[\u2028\u2029\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def print_json(value: object) -> None:
@@ -40,9 +39,15 @@ def print_jsonl(rows: Iterable[object]) -> None:
     for row in rows:
         line = jsonio.encode(row)
         # JSON leaves these raw, but readers take the first three for line ends, and terminals obey the rest.
-        if to_terminal or b"\xe2\x80\xa8" in line or b"\xe2\x80\xa9" in line or b"\xc2\x85" in line:
+        if to_terminal or _has_line_end(line):
             line = _NOT_RAW.sub(lambda found: f"\\u{ord(found[0]):04x}", line.decode()).encode()
         sys.stdout.buffer.write(line + b"\n")
+
+
+def _has_line_end(line: bytes) -> bool:
+    # Looking for one byte is many times quicker, and most lines have neither.
+    has_separator = 0xE2 in line and (b"\xe2\x80\xa8" in line or b"\xe2\x80\xa9" in line)
+    return has_separator or (0xC2 in line and b"\xc2\x85" in line)
 
 
 def print_result(view: RunView, as_json: bool, *, details: bool = False, by: Sequence[str] = ()) -> None:

@@ -51,10 +51,11 @@ def rank(
     gate.begin("--fail-under")
     given = read_weights(weights)
     board = Scoreboard(sources_named(names or [latest()]))
-    found = ranking.rank(board, given)
     if is_interactive() and not (no_tui or as_json or by or gate.is_set):
+        ranking.rank(board, given)  # A weight that names no suite is an error, and no screen.
         _show(board, given)
-        found = ranking.rank(Scoreboard(board.sources), given)
+        board.follow()
+    found = ranking.rank(board, given, weak_spots=True)
     if by:
         _print_by(board, found, by, as_json)
     elif as_json:
@@ -99,9 +100,9 @@ def _show(board: "Scoreboard", weights: "Weights | None") -> None:
 
 def _print_by(board: "Scoreboard", found: "Ranking", by: Sequence[str], as_json: bool) -> None:
     from fire_tui.cli.output import print_json
-    from fire_tui.report.category_ranks import fields_by, parts_by, rank_by
+    from fire_tui.report.category_ranks import MOST_PRINTED, fields_by, parts_by, rank_by
 
-    ranks = rank_by(board, by)
+    ranks = rank_by(board, by, None if as_json else MOST_PRINTED)
     if as_json:
         print_json(fields_by(found, ranks))
     else:

@@ -52,8 +52,6 @@ def tags_of(own: Mapping[str, Any], place: Place, language: str, kind: str) -> d
 
 
 def _spelling(value: object) -> str:
-    if type(value) is int:
-        return str(value)
     text = " ".join(normalize("NFKC", str(value).lower() if isinstance(value, bool) else str(value)).split())
     if text[:1].isdigit() or text[:1] == "-":
         if (day := _DAY.fullmatch(text)) and not (day[4] or "").strip(" T0:.Z+"):
@@ -65,6 +63,8 @@ def _spelling(value: object) -> str:
 
 
 def _spellings(value: object) -> list[str]:
+    if type(value) is int:
+        return [str(value)]
     if isinstance(value, str) and value.lstrip().startswith("["):  # a list, as a spreadsheet holds it
         with suppress(ValueError, RecursionError):
             value = msgspec.json.decode(value if '"' in value else value.replace("'", '"'))
@@ -213,6 +213,9 @@ class Tags:
 
 def _commonest(spellings: Mapping[str, list[int]]) -> tuple[str, list[int]]:
     """The commonest of one value's spellings, with the items of them all."""
+    if len(spellings) == 1:
+        ((shown, keys),) = spellings.items()
+        return shown, sorted(set(keys))
     shown = min(spellings, key=lambda spelling: (-len(spellings[spelling]), spelling))
     return shown, sorted(set().union(*spellings.values()))
 
@@ -227,7 +230,9 @@ def _split(groups: dict[str, list[int]]) -> dict[str, list[int]]:
     lists = {
         text: parts
         for text in groups
-        if len(parts := list(filter(None, _SEPARATOR.split(text)))) > 1 and number_in(text) is None
+        if _SEPARATOR.search(text)
+        and len(parts := list(filter(None, _SEPARATOR.split(text)))) > 1
+        and number_in(text) is None
     }
     named = {part.casefold() for parts in lists.values() for part in parts}
     if not lists or 2 * len(named.intersection(map(str.casefold, groups))) <= len(named):
@@ -244,12 +249,13 @@ def _regrouped(groups: Mapping[str, list[int]], into: Callable[[str], Iterable[s
 
 
 def _tag(name: str, groups: dict[str, list[int]], grain: str) -> Tag:
-    values = sorted(filter(None, groups), key=_natural)
+    values = list(filter(None, groups))
     is_fine = len(values) > _MOST_VALUES and sum(len(groups[each]) for each in values) < _FEW_ITEMS * len(
         values
     )
     numbers = _mostly(values, number_in)
     days = {} if numbers else _mostly(values, day_in)
+    values.sort(key=numbers.__getitem__ if len(numbers) == len(values) else _natural)
     if (grain in _PERIODS and not days) or (grain == "bands" and not numbers):
         needs = "numbers" if grain == "bands" else "dates such as 2025-03-31"
         raise InputError(f"{one_line(name)}:{grain} needs {needs}.")
@@ -271,8 +277,13 @@ def _tag(name: str, groups: dict[str, list[int]], grain: str) -> Tag:
 
 def _mostly(values: Sequence[str], read: Callable[[str], Any]) -> dict[str, Any]:
     """What is read in each, or nothing unless nearly all can be read: a column may hold a few `n/a`."""
-    found = {value: each for value in values if (each := read(value)) is not None}
-    return found if len(found) >= 0.8 * len(values) else {}
+    found, spare = {}, len(values) // 5
+    for value in values:
+        if (each := read(value)) is not None:
+            found[value] = each
+        elif (spare := spare - 1) < 0:
+            return {}
+    return found
 
 
 def _bands(numbers: Mapping[str, float], groups: Mapping[str, list[int]]) -> dict[str, str]:
@@ -317,7 +328,7 @@ def require_tags(names: Sequence[str], among: Sequence[Tags]) -> None:
     for name in names:
         if not any(tags.find(name) for tags in among):
             known = list(dict.fromkeys(each for tags in among for each in tags.names))
-            hint = one_line(did_you_mean(name, known)) and f" {one_line(did_you_mean(name, known))}"
+            hint = f" {one_line(did_you_mean(name, known))}".rstrip()
             raise InputError(
                 f"The items have no tag {one_line(name, 60)!r}.{hint} They have {listed(known)}."
             )

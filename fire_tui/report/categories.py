@@ -6,13 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec import UNSET, Struct, UnsetType
-from msgspec.structs import replace
 
 from fire_tui.core.tags import Tag, Tags, Values, check_by, crossed
 from fire_tui.core.text import one_line
 from fire_tui.report.language import ENGLISH, Translator
-from fire_tui.stats.interval import Sums
-from fire_tui.stats.paired import Paired, holm
+from fire_tui.stats.interval import cluster_sums
+from fire_tui.stats.paired import Paired, as_one_family
 from fire_tui.stats.totals import Tally, item_mean
 from fire_tui.stats.weakness import Cause, weak_categories
 from fire_tui.store.reader import RunReader
@@ -123,16 +122,12 @@ class RunCategories:
     def __init__(self, run: Path | RunScores) -> None:
         """A ranking's `RunScores` can be shared, and is then not read twice."""
         self.run = run if isinstance(run, RunScores) else RunScores(run, with_calls=False)
-        self.tags: dict[str, Tags] = {}  # by suite
-        self._asked: object = None
         self.follow()
 
     def follow(self) -> None:
         """Takes in what has been scored since."""
         self.run.follow()
-        if self._asked is not self.run.asked:  # which is made anew when the plan or a review changes it
-            with RunReader(self.run.folder) as store:
-                self.tags, self._asked = stored_tags(store), self.run.asked
+        self.tags = self.run.tags  # by suite
         self._means: dict[str, Sequence[float | None]] = {}
 
     def by(self, names: Sequence[str]) -> list[CategoryTable]:
@@ -144,27 +139,20 @@ class RunCategories:
         tags = [self.tags[suite].get(name) for name in names]
         keys = crossed(tags)
         tallies = {model: self._tallies(model, suite, keys) for model in self.run.asked}
-        return CategoryTable(suite, tags, keys, tallies, self._weak(suite, [tags], 1.0, drop_overlaps=False))
+        weak = _weak(self._scores(suite), [tags], 1.0, drop_overlaps=False)
+        return CategoryTable(suite, tags, keys, tallies, weak)
 
     def margins(self, suite: str, names: Sequence[str]) -> list[CategoryTable]:
         """Of a heatmap: the table of each tag alone. One tag has none."""
         return [self.table(suite, [name]) for name in names if len(names) > 1]
 
-    def weak_spots(self, share: float = 1.0) -> list[WeakSpot]:
-        """Over all suites, tags and models, the surest first. The chance of any false one is at most 5%.
+    def weak_spots(self) -> list[WeakSpot]:
+        return find_weak_spots([self._scores(suite) for suite, tags in self.tags.items() if tags.useful()])
 
-        Where several runs are looked at, each takes its `share` of that.
-        """
-        families = {}
-        for suite, tags in self.tags.items():
-            useful = {tag.name: tag for tag in tags.useful()}
-            cells = [[useful["sector"], useful["pillar"]]] if useful.keys() >= {"sector", "pillar"} else []
-            if useful:
-                families[suite] = [[tag] for tag in useful.values()] + cells
-        found = [
-            spot for suite, own in families.items() for spot in self._weak(suite, own, share / len(families))
-        ]
-        return sorted(found, key=lambda spot: spot.p)
+    def _scores(self, suite: str) -> "ItemScores":
+        keys, clusters = self.tags[suite].keys, self.clusters(suite)
+        columns = {model: list(map(self.item_scores(model).__getitem__, keys)) for model in self.run.asked}
+        return ItemScores(suite, self.tags[suite], keys, columns, [clusters[key] for key in keys if clusters])
 
     def item_scores(self, model: str) -> Sequence[float | None]:
         """By key, each item's mean over its repeats."""
@@ -200,52 +188,61 @@ class RunCategories:
                 own = [each for key in keys for each in scores[key * repeats : (key + 1) * repeats]]
                 tally.scored, tally.points = len(own) - own.count(None), sum(filter(None, own))
             if clusters:
-                sums: dict[int, Sums] = {}
-                for key in keys:
-                    if (mean := means[key]) is not None:
-                        size, total, squares = sums.get(clusters[key], (0, 0.0, 0.0))
-                        sums[clusters[key]] = size + 1, total + mean, squares + mean * mean
-                tally.clusters = [sums]
+                tally.clusters = [cluster_sums((clusters[key], means[key]) for key in keys)]
         return tallies
 
-    def _weak(
-        self, suite: str, families: Sequence[Sequence[Tag]], share: float, *, drop_overlaps: bool = True
-    ) -> list[WeakSpot]:
-        keys, models, clusters = self.tags[suite].keys, list(self.run.asked), self.clusters(suite)
-        place = {key: at for at, key in enumerate(keys)}
-        columns = [list(map(self.item_scores(model).__getitem__, keys)) for model in models]
-        groups = [
-            {(at, values): list(map(place.__getitem__, own)) for values, own in crossed(tags).items()}
-            for at, tags in enumerate(families)
-        ]
-        found = weak_categories(
-            columns,
-            [clusters[key] for key in keys] if clusters else (),
-            groups,
-            share,
-            drop_overlaps=drop_overlaps,
+
+class ItemScores(Struct):
+    """Some models' scores on some items of one suite."""
+
+    suite: str
+    tags: Tags
+    keys: Sequence[int]  # by which `tags` knows the items
+    columns: Mapping[str, Sequence[float | None]]  # by model, a score or none for each key
+    clusters: Sequence[int]  # each key's; empty where every item stands alone
+
+
+def find_weak_spots(suites: Sequence[ItemScores]) -> list[WeakSpot]:
+    """Over all suites, tags and models, the surest first. The chance of any false one is at most 5%."""
+    found = []
+    for scores in suites:
+        useful = {tag.name: tag for tag in scores.tags.useful()}
+        cells = [[useful["sector"], useful["pillar"]]] if useful.keys() >= {"sector", "pillar"} else []
+        found += _weak(scores, [[tag] for tag in useful.values()] + cells, 1 / len(suites))
+    return sorted(found, key=lambda spot: spot.p)
+
+
+def _weak(
+    scores: ItemScores, families: Sequence[Sequence[Tag]], share: float, *, drop_overlaps: bool = True
+) -> list[WeakSpot]:
+    models, columns = list(scores.columns), list(scores.columns.values())
+    place = {key: at for at, key in enumerate(scores.keys)}
+    groups = [
+        {(at, values): [place[key] for key in keys if key in place] for values, keys in crossed(tags).items()}
+        for at, tags in enumerate(families)
+    ]
+    spots = []
+    for each in weak_categories(columns, scores.clusters, groups, share, drop_overlaps=drop_overlaps):
+        at, values = each.category
+        places = groups[at][each.category]
+        others = item_mean(
+            [own[n] for model, own in enumerate(columns) if model not in each.models for n in places]
         )
-        spots = []
-        for each in found:
-            at, values = each.category
-            places = groups[at][each.category]
-            rest = [own[n] for model, own in enumerate(columns) if model not in each.models for n in places]
-            others = item_mean(rest)
-            spots.append(
-                WeakSpot(
-                    suite=suite,
-                    tags={tag.name: value for tag, value in zip(families[at], values, strict=True)},
-                    cause=each.cause,
-                    models=[models[model] for model in each.models],
-                    n=each.items,
-                    score=round(each.score, 6),
-                    elsewhere=round(each.elsewhere, 6),
-                    others=others and round(others, 6),
-                    p=float(f"{each.p:.3g}"),
-                    complete=each.items == len(places),
-                )
+        spots.append(
+            WeakSpot(
+                suite=scores.suite,
+                tags={tag.name: value for tag, value in zip(families[at], values, strict=True)},
+                cause=each.cause,
+                models=[models[model] for model in each.models],
+                n=each.items,
+                score=round(each.score, 6),
+                elsewhere=round(each.elsewhere, 6),
+                others=others and round(others, 6),
+                p=float(f"{each.p:.3g}"),
+                complete=each.items == len(places),
             )
-        return spots
+        )
+    return spots
 
 
 def category_gaps(
@@ -256,8 +253,8 @@ def category_gaps(
         {values: gap for values, keys in groups.items() if (gap := suite.among(keys))}
         for suite, groups in suites
     ]
-    corrected = iter(holm([gap.p for gaps in found for gap in gaps.values()]))
-    return [{values: replace(gap, p_holm=next(corrected)) for values, gap in gaps.items()} for gaps in found]
+    corrected = iter(as_one_family([gap for gaps in found for gap in gaps.values()]))
+    return [{values: next(corrected) for values in gaps} for gaps in found]
 
 
 def compare_by(comparison: "Comparison", names: Sequence[str]) -> None:

@@ -7,7 +7,6 @@ from msgspec import to_builtins
 from msgspec.structs import replace
 
 from fire_tui.core.tags import Tag, Values, check_by, crossed
-from fire_tui.report.categories import RunCategories, WeakSpot
 from fire_tui.report.ranking import Ranking, entrants_of, rows_on
 from fire_tui.report.standings import Ranked, ranks_text, score_text
 from fire_tui.store.scoreboard import Scoreboard
@@ -17,7 +16,7 @@ if TYPE_CHECKING:
 
     from fire_tui.report.draw.canvas import Canvas
 
-_MOST_PRINTED = 40
+MOST_PRINTED = 40
 
 
 class CategoryRanks(NamedTuple):
@@ -34,35 +33,36 @@ class CategoryRanks(NamedTuple):
 
 class RanksBy(NamedTuple):
     categories: list[CategoryRanks]
-    weak_spots: list[WeakSpot]
+    left_out: dict[str, int]  # categories, by suite
 
 
-def rank_by(board: Scoreboard, names: Sequence[str]) -> RanksBy:
-    """On the items that the runs share, with the tags of the first run that has them."""
-    runs = {run: RunCategories(run) for run in board.runs.values()}
-    check_by(names, [tags for each in runs.values() for tags in each.tags.values()])
-    found, entrants = [], entrants_of(board)
+def rank_by(board: Scoreboard, names: Sequence[str], most: int | None = None) -> RanksBy:
+    """On the items that the runs share, with the tags of the first run that has them.
+
+    A suite with more than `most` categories keeps only its largest.
+    """
+    check_by(names, [tags for run in board.runs.values() for tags in run.tags.values()])
+    found, entrants = RanksBy([], {}), entrants_of(board)
     for shared in map(board.shared, board.suites):
-        having = (run for run in shared.keys if all(map(runs[run].tags[shared.suite].find, names)))
+        having = (run for run in shared.keys if all(map(run.tags[shared.suite].find, names)))
         tagged = next(having, next(iter(shared.keys)))
-        if not any(map(runs[tagged].tags[shared.suite].find, names)):
+        if not any(map(tagged.tags[shared.suite].find, names)):
             continue
-        tags = [runs[tagged].tags[shared.suite].get(name) for name in names]
+        tags = [tagged.tags[shared.suite].get(name) for name in names]
         place = {key: at for at, key in enumerate(shared.keys[tagged])}
-        for values, keys in crossed(tags).items():
-            if places := [place[key] for key in keys if key in place]:
-                part = replace(
-                    shared, keys={run: [own[at] for at in places] for run, own in shared.keys.items()}
-                )
-                rows = {row.label: row for row in rows_on(part, entrants)}
-                found.append(CategoryRanks(shared.suite, tags, values, len(places), rows))
-    spots = [
-        spot
-        for run, each in runs.items()
-        for spot in each.weak_spots(share=1 / len(runs))
-        if any((run.folder, model) in board.sources for model in spot.models)
-    ]
-    return RanksBy(found, spots)
+        categories = [
+            (values, places)
+            for values, keys in crossed(tags).items()
+            if (places := [place[key] for key in keys if key in place])
+        ]
+        if most and len(categories) > most:
+            found.left_out[shared.suite] = len(categories) - most
+            categories = sorted(categories, key=lambda each: -len(each[1]))[:most]
+        for values, places in categories:
+            part = replace(shared, keys={run: [own[at] for at in places] for run, own in shared.keys.items()})
+            rows = {row.label: row for row in rows_on(part, entrants)}
+            found.categories.append(CategoryRanks(shared.suite, tags, values, len(places), rows))
+    return found
 
 
 def fields_by(ranking: Ranking, by: RanksBy) -> dict[str, Any]:
@@ -89,21 +89,20 @@ def fields_by(ranking: Ranking, by: RanksBy) -> dict[str, Any]:
         }
         for each in by.categories
     ]
-    return fields | {"weak_spots": to_builtins(by.weak_spots)}
+    return fields
 
 
 def parts_by(ranking: Ranking, by: RanksBy, canvas: "Canvas", width: int) -> "Iterator[RenderableType]":
     from rich.text import Text
 
-    from fire_tui.report.draw.categories import more_values, side_by_side, title, weak_spot_parts
+    from fire_tui.report.draw.categories import more_values, side_by_side, title
     from fire_tui.report.draw.ranking import ranking_parts
 
     yield from ranking_parts(ranking, canvas, width, whole=False)
     for standings in ranking.suites:
-        if not (own := [each for each in by.categories if each.suite == standings.suite]):
+        if not (shown := [each for each in by.categories if each.suite == standings.suite]):
             continue
-        shown = sorted(own, key=lambda each: -each.items)[:_MOST_PRINTED] if len(own) > _MOST_PRINTED else own
-        labels, names = [row.label for row in standings.rows], " and ".join(tag.name for tag in own[0].tags)
+        labels, names = [row.label for row in standings.rows], " and ".join(tag.name for tag in shown[0].tags)
         cells = [
             [
                 (f"{score_text(row)} ({ranks_text(row)})", row.mean)
@@ -117,6 +116,5 @@ def parts_by(ranking: Ranking, by: RanksBy, canvas: "Canvas", width: int) -> "It
             title(f"{standings.suite}: by {names} (and the ranks that it could have there)", canvas),
         )
         yield from side_by_side(names, rows, labels, cells, canvas, width)
-        if len(own) > len(shown):
-            yield Text(more_values(len(own) - len(shown)))
-    yield from (Text(), *weak_spot_parts(by.weak_spots, canvas, with_suite=len(ranking.suites) > 1))
+        if more := by.left_out.get(shown[0].suite):
+            yield Text(more_values(more))

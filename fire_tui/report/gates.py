@@ -6,13 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import count
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
-from msgspec.structs import replace
-
 from fire_tui.core.errors import Exit
 from fire_tui.core.text import markdown_text, one_line
 from fire_tui.report import wording
 from fire_tui.report.race import decision_of
-from fire_tui.stats.paired import Paired, holm
+from fire_tui.stats.paired import Paired, as_one_family
 from fire_tui.stats.status import RunView
 from fire_tui.stats.totals import Tally, Totals
 from fire_tui.store.reader import RunReader
@@ -129,8 +127,8 @@ def regression_checks(differences: Sequence[Difference], margin: float | None, *
     checks = []
     for kind in (False, True):
         family = [each for each in differences if each.is_category == kind]
-        for each, p in zip(family, holm([each.gap.p for each in family]), strict=True):
-            status, words = _regression(replace(each.gap, p_holm=p), margin)
+        for each, gap in zip(family, as_one_family([each.gap for each in family]), strict=True):
+            status, words = _regression(gap, margin)
             lead = f"{each.model} on {each.subject}" if named else f"{each.subject}: B"
             checks.append(Check("regression", each.model, each.subject, status, f"{lead} {words}."))
     return checks

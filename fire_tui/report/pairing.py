@@ -9,8 +9,6 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from msgspec.structs import replace
-
 from fire_tui.core.fingerprints import Fingerprint, fingerprint, item_differences, same_question_and_gold
 from fire_tui.core.types import Place
 from fire_tui.providers.hosts import Host, hosts
@@ -18,7 +16,7 @@ from fire_tui.providers.sampling import settings_in_effect
 from fire_tui.report.breakdown import UNASSIGNED, Spot
 from fire_tui.report.wording import counted
 from fire_tui.runner.options import SAMPLING, Setting, defining_settings, shown
-from fire_tui.stats.paired import Paired, Scores, after_a_stop, holm, paired
+from fire_tui.stats.paired import Paired, Scores, after_a_stop, as_one_family, paired
 from fire_tui.store.reader import RunReader
 from fire_tui.store.search import ModelVerdicts
 
@@ -321,13 +319,15 @@ def kind_of(spot: Spot) -> str | None:
 def correct(suites: list[SuiteComparison]) -> None:
     """Holm's correction, in two families: the suites, and all their exams, sectors, pillars and cells."""
     parts = [(suite, spot) for suite in suites for spot in suite.spots if kind_of(spot)]
-    for (suite, spot), p in zip(parts, holm([suite.spots[spot].p for suite, spot in parts]), strict=True):
-        suite.spots[spot] = replace(suite.spots[spot], p_holm=p)
+    for (suite, spot), gap in zip(
+        parts, as_one_family([suite.spots[at] for suite, at in parts]), strict=True
+    ):
+        suite.spots[spot] = gap
     wholes = [(suite, suite.overall) for suite in suites if suite.overall]
-    p_values = [whole.p for _, whole in wholes]
+    family = [whole for _, whole in wholes]
 
     def in_place_of(at: int, gap: Paired) -> Paired:
-        return replace(gap, p_holm=holm([*p_values[:at], gap.p, *p_values[at + 1 :]])[at])
+        return as_one_family([*family[:at], gap, *family[at + 1 :]])[at]
 
     for at, (suite, whole) in enumerate(wholes):
         suite.overall = in_place_of(at, whole)

@@ -1,6 +1,6 @@
 """A race's decision, as `--json` gives it and in words."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Literal
 
 from msgspec import Struct
@@ -8,7 +8,7 @@ from msgspec import Struct
 from fire_tui.core.plan import Plan
 from fire_tui.core.text import one_line
 from fire_tui.report.language import ENGLISH, Translator
-from fire_tui.report.wording import counted
+from fire_tui.report.wording import counted, listed
 from fire_tui.stats.status import RunView
 from fire_tui.stats.totals import Tally, first_size, next_size
 
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 # The median that a gap of 3 points takes, where the two differ on 15% of the items: see docs/deciding.md.
 _USUAL_ITEMS = 1400
+_MOST_NAMED = 8
 
 
 class Decision(Struct, frozen=True, kw_only=True):
@@ -83,7 +84,7 @@ def decision_in_words(race: "Race", tr: Translator = ENGLISH) -> str:
 
 def _finding(race: "Race", tr: Translator) -> str:
     ranked, margin = race.ranked(), _points(race.margin, tr)
-    leader, models = one_line(ranked[0]), _listed(ranked, tr)
+    leader, models = one_line(ranked[0]), listed(ranked, tr, most=_MOST_NAMED)
     if race.ending == "best":
         return tr("{model} is the best", model=leader)
     if race.ending == "tie":
@@ -173,7 +174,7 @@ def rounds_to_expect(plan: Plan, items_by_suite: Mapping[str, int]) -> str:
         usual = min(sum(end < _USUAL_ITEMS for end in ends) + 1, len(ends))
         return (
             f"Expect about {counted(usual, 'round')} of batches, and at most {len(ends)}. "
-            f"They end after {_listed([f'{end:,}' for end in ends])} items."
+            f"They end after {listed([f'{end:,}' for end in ends], most=len(ends))} items."
         )
     if plan.batch and plan.precision and items_by_suite:
         rounds = max(_precision_rounds(count, plan.precision) for count in items_by_suite.values())
@@ -202,8 +203,3 @@ def _precision_rounds(population: int, precision: float) -> int:
 
 def _points(points: float, tr: Translator) -> str:
     return tr("1 point") if points == 1 else tr("{points:g} points", points=points)
-
-
-def _listed(names: Sequence[str], tr: Translator = ENGLISH) -> str:
-    *others, last = map(one_line, names)
-    return tr("{others} and {last}", others=", ".join(others), last=last) if others else last

@@ -8,7 +8,7 @@ from functools import partial
 from itertools import chain
 from math import fsum, isfinite, isnan
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import to_builtins
 
@@ -16,6 +16,7 @@ from fire_tui.core.errors import InputError, did_you_mean
 from fire_tui.core.plan import Plan, SuiteSpec
 from fire_tui.core.text import one_line
 from fire_tui.report import wording
+from fire_tui.report.categories import ItemScores, WeakSpot, find_weak_spots
 from fire_tui.report.language import ENGLISH, Translator
 from fire_tui.report.standings import Ranked, Standings
 from fire_tui.report.wording import listed
@@ -23,6 +24,9 @@ from fire_tui.stats.interval import percentile
 from fire_tui.stats.ranks import Estimate, Gaps, gaps_among, positions, weighted_estimate, weighted_gaps
 from fire_tui.store.reader import RunReader
 from fire_tui.store.scoreboard import RunScores, Scoreboard, SharedItems, Sheet
+
+if TYPE_CHECKING:
+    from fire_tui.runner.options import Setting
 
 # By suite, where one that is not named has 1; or in proportion to the suites' items.
 Weights = Mapping[str, float] | Literal["items"]
@@ -44,6 +48,7 @@ class Ranking:
     unlike: list[Note] = field(default_factory=list, compare=False)
     # Further ones, which a run's own result gives in its own place.
     of_runs: list[Note] = field(default_factory=list, compare=False)
+    weak_spots: list[WeakSpot] = field(default_factory=list)  # if they were asked for
 
     def notes(self, tr: Translator = ENGLISH, *, with_runs: bool = True) -> list[str]:
         """What a reader of the table must know."""
@@ -65,6 +70,7 @@ class Ranking:
             "items": self.overall.items,
             "findings": self.overall.findings(),
             "notes": self.notes(),
+            "weak_spots": to_builtins(self.weak_spots),
             "suites": [to_builtins(each) | {"findings": each.findings()} for each in self.suites],
         }
 
@@ -106,16 +112,18 @@ def run_names(folders: Sequence[Path]) -> dict[Path, str]:
     }
 
 
-def unlike_settings(results: Sequence[tuple[RunScores, str]], *, of_models: bool = True) -> list[str]:
+def stored_settings(run: RunScores, model: str) -> "dict[Setting, object]":
+    from fire_tui.report.pairing import settings_of
+
+    with RunReader(run.folder) as store:
+        return settings_of(store, model)
+
+
+def unlike_settings(results: "Sequence[Mapping[Setting, object]]", *, of_models: bool = True) -> list[str]:
     """The names of those in which any of these results differs from the first."""
-    from fire_tui.report.pairing import differing_settings, settings_of
-    from fire_tui.runner.options import Setting
+    from fire_tui.report.pairing import differing_settings
 
-    def settings(run: RunScores, model: str) -> dict[Setting, object]:
-        with RunReader(run.folder) as store:
-            return settings_of(store, model)
-
-    first, *others = (settings(*each) for each in results)
+    first, *others = results
     names = (name for other in others for name in differing_settings(first, other))
     wanted = (
         name for name in names if name.name not in _CHOOSE_ITEMS and (of_models or name.role != "model")
@@ -130,7 +138,7 @@ def rows_on(items: SharedItems, entrants: Sequence[Entrant]) -> list[Ranked]:
     return _rows(entrants, {at: [(1.0, own)] for at, own in sheets.items()}, gaps)
 
 
-def rank(board: Scoreboard, weights: Weights | None = None) -> Ranking:
+def rank(board: Scoreboard, weights: Weights | None = None, *, weak_spots: bool = False) -> Ranking:
     """On the items that the runs share."""
     entrants = entrants_of(board)
     shared = [each for each in map(board.shared, board.suites) if len(each)]
@@ -167,7 +175,22 @@ def rank(board: Scoreboard, weights: Weights | None = None) -> Ranking:
     weighing = list(_weight_notes(suites, len(entrants)))
     unlike = [*_pairing_notes(overall, shared), *_setting_notes(board)]
     cautions = [*weighing, *unlike, *_notes(overall)]
-    return Ranking(overall, suites, cautions, weighing, unlike, list(_run_notes(board)))
+    spots = find_weak_spots(list(_item_scores(shared, sheets, entrants))) if weak_spots else []
+    return Ranking(overall, suites, cautions, weighing, unlike, list(_run_notes(board)), spots)
+
+
+def _item_scores(
+    shared: Sequence[SharedItems],
+    sheets: Mapping[str, Mapping[int, Sheet]],
+    entrants: Sequence[Entrant],
+) -> Iterator[ItemScores]:
+    """Of each suite, with the tags of the first run that has any categories."""
+    for items in shared:
+        run = next((each for each in items.keys if each.tags[items.suite].useful()), None)
+        if run and (own := sheets[items.suite]):
+            columns = {entrants[at].label: sheet.column.scores for at, sheet in own.items()}
+            clusters = next(iter(own.values())).column.clusters
+            yield ItemScores(items.suite, run.tags[items.suite], items.keys[run], columns, clusters)
 
 
 def _sheets(shared: SharedItems, entrants: Sequence[Entrant]) -> dict[int, Sheet]:
@@ -306,8 +329,8 @@ def _notes(overall: Standings) -> Iterator[Note]:
 
 def _setting_notes(board: Scoreboard) -> Iterator[Note]:
     """Another judge or prompt would make the ranking unfair. Models' own settings are meant to differ."""
-    runs = [(run, run.plan.subjects[0]) for run in board.runs.values()]
-    if len(runs) > 1 and (names := unlike_settings(runs, of_models=False)):
+    runs = (stored_settings(run, run.plan.subjects[0]) for run in board.runs.values())
+    if len(board.runs) > 1 and (names := unlike_settings(list(runs), of_models=False)):
         yield lambda tr: tr("The runs differ in: {settings}.", settings=listed(names, tr))
 
 

@@ -301,7 +301,7 @@ def usage_fields(spends: Sequence[Spend]) -> dict[str, Any]:
 def usage_lines(spends: Sequence[Spend]) -> list[str]:
     lines = []
     for spend in (each for each in spends if each.replies or each.wasted):
-        name = one_line(spend.model) + ("" if spend.role == "model" else f" as {spend.role}")
+        name = wording.callee_name(spend.model, spend.role)
         uncounted = f", {wording.counted(spend.uncounted, 'reply', 'replies')} uncounted" * bool(
             spend.uncounted
         )

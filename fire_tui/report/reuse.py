@@ -1,13 +1,14 @@
 """What a run took from earlier runs, what that had cost, and why it took no more."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
 from msgspec import Struct
 
 from fire_tui.core.text import one_line
 from fire_tui.core.types import Role
+from fire_tui.report.wording import callee_name
 from fire_tui.stats.cost import dollars, sum_of_costs
 from fire_tui.store.reader import RunReader
 from fire_tui.store.reusable import Source, asked_otherwise, reused, sources_of, withdrawn
@@ -76,7 +77,9 @@ def reuse_lines(store: RunReader, *, names_only: bool = False) -> list[str]:
         paid = f"They cost {dollars(cost)} there, and" if cost else "They"
         lines = [f"Replies reused from {', '.join(runs)}: {count:,}. {paid} are not in this run's cost."]
         if len(found) > 1:
-            lines.append("  " + "; ".join(f"{callee_name(each)}: {each.reused:,}" for each in found))
+            lines.append(
+                "  " + "; ".join(f"{callee_name(each.model, each.role)}: {each.reused:,}" for each in found)
+            )
     return [*lines, *reason_lines(found, names_only=names_only)]
 
 
@@ -89,16 +92,10 @@ def reason_lines(found: Sequence[ModelReuse], *, names_only: bool = False) -> It
     models = [each for each in found if each.role == "model"]
     for reason, some in whose.items():
         run = f" from {_run_name(reason.run, names_only)}" if reason.run else ""
-        names = "" if some == models else f" for {_listed(some)}"
+        names = (
+            "" if some == models else f" for {', '.join(callee_name(each.model, each.role) for each in some)}"
+        )
         yield f"  Not reused{run}{names}: {one_line(reason.why, 500)}."
-
-
-def callee_name(each: ModelReuse) -> str:
-    return one_line(each.model) + ("" if each.role == "model" else f" as {each.role}")
-
-
-def _listed(some: Iterable[ModelReuse]) -> str:
-    return ", ".join(map(callee_name, some))
 
 
 def _run_name(run: str, names_only: bool) -> str:

@@ -2,16 +2,16 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import pairwise
 from typing import Any
 
 from msgspec import Struct, to_builtins
-from msgspec.structs import replace
 
 from fire_tui.core.text import one_line
 from fire_tui.report import wording
-from fire_tui.report.ranking import run_names, unlike_settings
-from fire_tui.stats.paired import Paired, holm
+from fire_tui.report.ranking import run_names, stored_settings, unlike_settings
+from fire_tui.stats.paired import Paired, as_one_family
 from fire_tui.stats.ranks import gap_between
 from fire_tui.store.scoreboard import RunScores, Scoreboard, SharedItems, Sheet
 
@@ -102,6 +102,7 @@ def histories(board: Scoreboard) -> dict[str, list[Step]]:
 def trend(board: Scoreboard) -> list[Series]:
     names = run_names(list(board.runs))
     found: list[Series] = []
+    settings = cache(stored_settings)
     # Each test, with what holds its result and under which field.
     tests: list[tuple[Reading | Series, str, Step, Paired, bool]] = []
     for model, history in histories(board).items():
@@ -117,7 +118,7 @@ def trend(board: Scoreboard) -> list[Series]:
             scored = [(step, point) for step, point in zip(steps, points, strict=True) if point.n]
             pairs: list[tuple[Reading | Series, str, Step, Step]] = []
             for (before, _), (after, point) in pairwise(scored):
-                point.changed_settings = unlike_settings([before, after])
+                point.changed_settings = unlike_settings([settings(*before), settings(*after)])
                 pairs.append((point, "change", before, after))
             if len(scored) > 2:
                 pairs.append((series, "since_first", scored[0][0], scored[-1][0]))
@@ -127,11 +128,9 @@ def trend(board: Scoreboard) -> list[Series]:
                     a, b = shared.sheets([before, after])
                     if gap := gap_between(a.column, b.column):
                         tests.append((holder, field, before, gap, a.complete and b.complete))
-    for (holder, field, (run, _), gap, complete), p in zip(
-        tests, holm([each[3].p for each in tests]), strict=True
-    ):
-        gap = replace(gap, p_holm=p)
-        ends = gap.interval_holm or gap.interval
+    corrected = as_one_family([each[3] for each in tests])
+    for (holder, field, (run, _), _, complete), gap in zip(tests, corrected, strict=True):
+        ends, p = gap.interval_holm or gap.interval, gap.p_holm or gap.p
         change = Change(
             str(run.folder), gap.pairs, gap.difference, ends, p, complete, complete and gap.significant
         )

@@ -158,28 +158,6 @@ def outcome_counts(tally: Tally | Figures) -> dict[str, int]:
     return {label: count for label, count in counts.items() if count}
 
 
-def points_lost(tally: Tally, tr: Translator = ENGLISH) -> list[tuple[Outcome, str, float, int]]:
-    """Each cause with its label, points and replies. A failed or unjudged reply may yet win them back."""
-    labels = {
-        Outcome.WRONG: tr("wrong"),
-        Outcome.GRADED: tr("low grades"),
-        Outcome.NO_ANSWER: tr("no answer"),
-        Outcome.TRUNCATED: tr("truncated"),
-        Outcome.REFUSED: tr("refused"),
-        Outcome.FAILED: tr("failed"),
-        Outcome.UNJUDGED: tr("unjudged"),
-    }
-    shares = []
-    for outcome, label in labels.items():
-        replies = tally.outcomes.get(outcome, 0)
-        lost = 100.0 * replies
-        if outcome is Outcome.GRADED:
-            lost -= tally.points - 100 * tally.outcomes.get(Outcome.CORRECT, 0)
-        if replies and lost > 1e-6:
-            shares.append((outcome, label, lost / tally.done, replies))
-    return shares
-
-
 def key_name(key: str, tr: Translator = ENGLISH) -> str:
     """A fixed key, such as a hazard's or a rule's, in words."""
     return one_line(tr(key.replace("_", " ")))
@@ -245,6 +223,10 @@ def reused(status: Status, tr: Translator = ENGLISH) -> str:
 def with_role(model: str, role: Role, tr: Translator = ENGLISH) -> str:
     marked = {"judge": tr("{model} (judge)"), "reader": tr("{model} (reader)")}
     return marked.get(role, "{model}").format(model=one_line(model))
+
+
+def callee_name(model: str, role: Role) -> str:
+    return one_line(model) + ("" if role == "model" else f" as {role}")
 
 
 def stopping(status: Status, tr: Translator = ENGLISH) -> str:

@@ -1,7 +1,8 @@
 """The 95% interval of a mean of scores from 0 to 100, and percentiles."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
 from math import ceil, exp, log, sqrt
 
 Z = 1.959964
@@ -11,6 +12,7 @@ _MIXTURE_ITEMS = 30
 Sums = tuple[int, float, float]
 
 
+@lru_cache(maxsize=1024)  # Thousands of small categories have only a few counts among them.
 def score_interval(
     count: float, total: float, squares: float, sampled_share: float = 0.0, *, stopped: bool = False
 ) -> tuple[float, float]:
@@ -49,6 +51,16 @@ def z_at_any_stop(count: float) -> float:
 def p_at_any_stop(count: float, z: float) -> float:
     """The level at which that boundary is `z`."""
     return min(sqrt(1 + count / _MIXTURE_ITEMS) * exp(-(z**2) / 2 / (1 + _MIXTURE_ITEMS / count)), 1.0)
+
+
+def cluster_sums(scores: Iterable[tuple[int, float | None]]) -> dict[int, Sums]:
+    """From each item's cluster and its score, if it has one."""
+    sums: dict[int, Sums] = {}
+    for cluster, score in scores:
+        if score is not None:
+            size, total, squares = sums.get(cluster, (0, 0.0, 0.0))
+            sums[cluster] = size + 1, total + score, squares + score * score
+    return sums
 
 
 def effective_share(clusters: Collection[Sums]) -> float:

@@ -54,6 +54,7 @@ class Paired(Struct, frozen=True):
         """Widened as `p_holm` is raised, so it leaves out 0 exactly when the difference is significant."""
         return None if self.p_holm is None else self._not_rejected(self.p_holm)
 
+    @lru_cache(maxsize=1024)  # noqa: B019 - small categories have the same few gaps again and again
     def interval_among(self, tests: int) -> tuple[float, float]:
         """Widened so that so many of them all hold at once, by Bonferroni's correction."""
         return self._not_rejected(self.p * tests)
@@ -181,6 +182,11 @@ def holm(p_values: Sequence[float]) -> list[float]:
     for rank, at in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
         adjusted[at] = highest = min(max(highest, (len(p_values) - rank) * p_values[at]), 1.0)
     return adjusted
+
+
+def as_one_family(gaps: Sequence[Paired]) -> list[Paired]:
+    """Each with its p-value after Holm's correction for them all."""
+    return [replace(gap, p_holm=p) for gap, p in zip(gaps, holm([gap.p for gap in gaps]), strict=True)]
 
 
 def _sums(gaps: Counter[int]) -> tuple[int, int]:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import compress
 from math import hypot
 from operator import sub
@@ -117,8 +117,17 @@ def gap_between(a: Column, b: Column) -> Paired | None:
     if a.clusters:
         (sizes, of_a), (_, of_b) = a.cluster_sums(shared), b.cluster_sums(shared)
         clusters.update(zip(sizes, map(sub, of_b, of_a), strict=True))
-    gap = paired_in_clusters(scores, clusters, a.repeats == b.repeats)
+    if clusters or not (a.levels and b.levels):
+        gap = paired_in_clusters(scores, clusters, a.repeats == b.repeats)
+    else:
+        gap = _plain_gap(tuple(scores.items()), a.repeats == b.repeats)
     return at_any_stop(gap) if a.stopped or b.stopped else gap
+
+
+@lru_cache(maxsize=1024)
+def _plain_gap(counts: tuple[tuple[tuple[float, float, int | None], int], ...], same_repeats: bool) -> Paired:
+    """Many models in many small categories give the same few counts again and again."""
+    return paired_in_clusters(Counter(dict(counts)), Counter(), same_repeats)
 
 
 class Estimate(NamedTuple):
@@ -183,10 +192,11 @@ def positions(scores: Mapping[int, float | None], gaps: Gaps) -> list[Position]:
         low, high = gap.interval_among(len(scores) - 1)
         return (gap.difference, high) if rival > model else (0.0 - gap.difference, -low)
 
-    order = sorted(scores, key=merit, reverse=True)
+    merits = {model: merit(model) for model in scores}
+    order = sorted(scores, key=merits.__getitem__, reverse=True)
     found = []
     for model in order:
-        rank = 1 + sum(merit(other) > merit(model) for other in order)
+        rank = 1 + sum(other > merits[model] for other in merits.values())
         ranks = min(1 + beaten[model], rank), max(len(order) - beats[model], rank)
         rivals = {rival: lead_of(rival, model) for rival in order if rival != model}
         bounds = [lead[1] for lead in rivals.values() if lead]

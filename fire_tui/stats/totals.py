@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 from msgspec import Struct, field
@@ -34,7 +35,7 @@ class Tally(Struct):
     planned: int = 0  # replies
     scored: int = 0  # replies that have a score
     points: float = 0.0  # summed over those replies
-    outcomes: defaultdict[Outcome, int] = field(default_factory=lambda: defaultdict(int))
+    outcomes: defaultdict[Outcome, int] = field(default_factory=partial(defaultdict, int))
     items: int = 0  # items with at least one scored reply
     item_sum: float = 0.0  # of each item's mean over its repeats
     item_squares: float = 0.0

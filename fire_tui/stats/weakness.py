@@ -12,7 +12,7 @@ from math import erfc, exp, isnan, log, nan, sinh, sqrt
 from operator import itemgetter
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
-from fire_tui.stats.interval import effective_share
+from fire_tui.stats.interval import cluster_sums, effective_share
 from fire_tui.stats.paired import LEVEL
 
 Category = TypeVar("Category", bound=Hashable)
@@ -152,11 +152,7 @@ class _Series:
     @cached_property
     def _bunching(self) -> tuple[dict[int, int], int, float]:
         """Each cluster's size, the sum of their squares, and how alike two items of one cluster score."""
-        sums: dict[int, tuple[int, float, float]] = {}
-        for cluster, score in zip(self._clusters, self.scores, strict=True):
-            if score is not None:
-                size, total, squares = sums.get(cluster, (0, 0.0, 0.0))
-                sums[cluster] = size + 1, total + score, squares + score * score
+        sums = cluster_sums(zip(self._clusters, self.scores, strict=True))
         sizes = {cluster: each[0] for cluster, each in sums.items()}
         squared = sum(size * size for size in sizes.values())
         if squared == self._count:

@@ -43,10 +43,13 @@ _OUTCOMES = {outcome.value: outcome for outcome in Outcome}
 # Long reads go a page at a time, so that they hold neither memory nor a lock.
 _PAGE = 256
 _PAGE_BYTES = 2 << 20
+_COUNTED_AT_ONCE = 20_000
 # The calls that are a model's replies. Where there are several turns, the last is the one that is scored.
 REPLIES = "calls WHERE role = 'model' AND state = 'answered'"
 EXCHANGES = "calls WHERE role IN ('model', 'tool') AND state = 'answered'"
 GRADING_SAMPLE = "grading sample"  # the fact that holds its sizes
+# SQLite writes whole numbers several times faster.
+QUICK_SCORE = "iif(score = CAST(score AS INTEGER), CAST(score AS INTEGER), score)"
 UNSCORED = "outcome IN ('failed', 'unjudged')"
 
 
@@ -300,14 +303,18 @@ class RunReader:
         )
         return list(map(ReplyLengths._make, rows))
 
-    def reply_seconds(self, role: Role, name: str) -> list[float]:
-        """How long each reply took, where that is known."""
+    def times_and_names(self) -> dict[tuple[Role, str], tuple[list[float], list[str]]]:
+        """By role and callee: how long each reply took, where that is known, and the names served."""
         # As one list of whole numbers, which is several times quicker than a row for each.
-        query = (
-            "json_group_array(CAST(seconds * 1e6 + 0.5 AS INTEGER)) FROM calls WHERE role = ? AND callee = ?"
+        rows = self.db.select(
+            "role, callee, json_group_array(CAST(seconds * 1e6 + 0.5 AS INTEGER)) FILTER (WHERE seconds > 0),"
+            " json_group_array(DISTINCT served_model) FILTER (WHERE served_model != '')"
+            " FROM calls WHERE +state = 'answered' GROUP BY callee, role"
         )
-        ((listed,),) = self.db.select(f"{query} AND state = 'answered' AND seconds > 0", role, name)
-        return [each / 1e6 for each in msgspec.json.decode(listed)]
+        return {
+            (role, callee): ([each / 1e6 for each in msgspec.json.decode(times)], msgspec.json.decode(names))
+            for role, callee, times, names in rows
+        }
 
     def served_names(self, role: Role, name: str) -> dict[str, int]:
         """How many replies gave each name for the model behind them."""
@@ -342,15 +349,20 @@ class RunReader:
 
     def score_counts(self) -> list[tuple[Any, ...]] | None:
         """As `scores`, with a count for those that are alike. None if any needs a closer look."""
-        alike = "model, stratum, outcome, score, doubtful"
-        rows = self.db.select(f"max(rowid), {alike}, count(*) FROM verdicts GROUP BY {alike}")
+        last, counts = self.db.select("max(rowid) FROM verdicts")[0][0] or 0, Counter[tuple[Any, ...]]()
+        # Counting here takes half the time of SQLite's GROUP BY, which sorts.
+        columns = "model", "stratum", "outcome", QUICK_SCORE, "doubtful"
+        for start in range(0, last, _COUNTED_AT_ONCE):
+            page = "verdicts WHERE rowid > ? AND rowid <= ?", start, min(start + _COUNTED_AT_ONCE, last)
+            counts.update(zip(*self.db.columns(columns, *page), strict=True))
+        models = set(self.plan.subjects)
         if any(
-            row[1] not in self.plan.subjects or row[2] not in self.strata or row[3] not in _OUTCOMES
-            for row in rows
+            row[0] not in models or row[1] not in self.strata or row[2] not in _OUTCOMES for row in counts
         ):
             return None
         return [
-            (last, model, stratum, _OUTCOMES[outcome], *rest) for last, model, stratum, outcome, *rest in rows
+            (last, model, stratum, _OUTCOMES[outcome], *rest, count)
+            for (model, stratum, outcome, *rest), count in counts.items()
         ]
 
     def unscored_reasons(self) -> Iterator[tuple[str, str]]:

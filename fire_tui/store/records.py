@@ -1,7 +1,7 @@
 """Items with their replies and verdicts, as exports and reports read them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
@@ -38,31 +38,32 @@ def all_records(store: RunReader) -> Iterator[Record]:
             yield from _records(store, model, store.keys[start : start + _PAGE])
 
 
-def first_misses(store: RunReader, model: str, suite: str, most: int) -> tuple[int, Iterator[Record]]:
-    """How many replies fell short of full marks, and the first of them in asking order."""
-    return _first_records(store, model, suite, "(score IS NULL OR score < 100)", most)
+# The item key and the repeat of some replies, in asking order, by model and suite.
+Places = dict[tuple[str, str], list[tuple[int, int]]]
 
 
-def first_successes(store: RunReader, model: str, suite: str, most: int) -> Iterator[Record]:
-    return _first_records(store, model, suite, "score = 100", most)[1]
+def misses(store: RunReader) -> Places:
+    """The replies that fell short of full marks."""
+    return _places(store, "score IS NULL OR score < 100")
 
 
-def _first_records(
-    store: RunReader, model: str, suite: str, which: str, most: int
-) -> tuple[int, Iterator[Record]]:
-    keys = store.db.select(
-        "item, repeat FROM verdicts JOIN strata ON stratum = strata.key"
-        f" WHERE model = ? AND suite = ? AND {which} ORDER BY item, repeat",
-        model,
-        suite,
-    )
-    records = (
-        record
-        for item, repeat in keys[:most]
-        for record in _records(store, model, [item])
-        if record.key.repeat == repeat
-    )
-    return len(keys), records
+def successes(store: RunReader) -> Places:
+    return _places(store, "score = 100")
+
+
+def _places(store: RunReader, which: str) -> Places:
+    found = defaultdict(list)
+    source = f"verdicts JOIN strata ON stratum = strata.key WHERE {which}"
+    for model, suite, item, repeat in zip(
+        *store.db.columns(("model", "suite", "item", "repeat"), source), strict=True
+    ):
+        found[model, suite].append((item, repeat))
+    return {pair: sorted(places) for pair, places in found.items()}
+
+
+def records_at(store: RunReader, model: str, places: Iterable[tuple[int, int]]) -> Iterator[Record]:
+    for item, repeat in places:
+        yield from (record for record in _records(store, model, [item]) if record.key.repeat == repeat)
 
 
 def _records(store: RunReader, model: str, keys: Sequence[int]) -> Iterator[Record]:

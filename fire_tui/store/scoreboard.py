@@ -1,6 +1,6 @@
 """Several models' scores, costs and times, item by item, lined up across any number of runs."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import compress
 from math import nan
@@ -11,12 +11,14 @@ import msgspec
 
 from fire_tui.core.fingerprints import question_and_gold
 from fire_tui.core.plan import Plan
+from fire_tui.core.tags import Tags
 from fire_tui.core.types import Item, Usage
 from fire_tui.stats.cost import FREE, present_cost
 from fire_tui.stats.totals import counted_score, item_mean
 from fire_tui.store.folders import find_model, models_in, split_model
 from fire_tui.store.follow import StoredRun
-from fire_tui.store.reader import REPLIES, RunReader
+from fire_tui.store.reader import QUICK_SCORE, REPLIES, RunReader
+from fire_tui.store.tags import stored_tags
 
 Value = TypeVar("Value")
 _USAGE = msgspec.json.Decoder(Usage)
@@ -64,6 +66,7 @@ class RunScores:
         self.replies: dict[str, _Replies] = {}
         self.before_review: dict[tuple[str, str], float | None] = {}  # by model and suite, if reviewed
         self._identities: list[int] = []
+        self._tags: dict[str, Tags] = {}
         self._revision: object = None
         self._last_row = 0
 
@@ -99,12 +102,10 @@ class RunScores:
             source = "items WHERE stratum IN (SELECT key FROM strata WHERE suite = ?)"
             keys = store.db.columns(["key"], source, suite.name)[0] if len(store.plan.suites) > 1 else every
             self.keys[suite.name] = sorted(set(keys).difference(store.reviews.excluded))
-        self._identities = []
+        self._identities, self._tags = [], {}
 
     def _read_verdicts(self, store: RunReader) -> None:
-        # SQLite writes whole numbers several times faster.
-        score = "iif(score = CAST(score AS INTEGER), CAST(score AS INTEGER), score)"
-        columns = ["model", f"item * {self.plan.repeats} + repeat", score, "doubtful"]
+        columns = ["model", f"item * {self.plan.repeats} + repeat", QUICK_SCORE, "doubtful"]
         models, slots, scores, doubts = store.db.columns(columns, "verdicts WHERE rowid > ?", self._last_row)
         missing, lists = (
             counted_score(None, self.plan),
@@ -139,6 +140,14 @@ class RunScores:
             of = replies[model]
             of.costs[slot] = cost + (of.costs[slot] or 0.0)
             of.seconds[slot] = (seconds / 1e6 if seconds else nan) + (of.seconds[slot] or 0.0)
+
+    @property
+    def tags(self) -> dict[str, Tags]:
+        """By suite, of the items that count. They are read when first needed."""
+        if not self._tags:
+            with RunReader(self.folder) as store:
+                self._tags = stored_tags(store)
+        return self._tags
 
     def identities(self, known: dict[int, int]) -> list[int]:
         """By key, a number that items with one id, question and gold share. `known` spares decoding again."""
@@ -234,6 +243,7 @@ class Scoreboard:
     def __init__(self, sources: Sequence[Source]) -> None:
         self.sources = list(sources)
         self.runs = {folder: RunScores(folder) for folder in dict.fromkeys(each.folder for each in sources)}
+        self._models = Counter(source.folder for source in sources)
         self._known: dict[int, int] = {}
         self.follow()
 
@@ -253,8 +263,7 @@ class Scoreboard:
         alike = defaultdict(list)
         for run in having:
             alike[tuple(_at(run.identities(self._known), run.keys[suite]))].append(run)
-        models = [self.runs[source.folder] for source in self.sources]
-        groups = sorted(alike.items(), key=lambda group: -sum(map(models.count, group[1])))
+        groups = sorted(alike.items(), key=lambda group: -sum(self._models[run.folder] for run in group[1]))
         if len(groups) == 1:
             return SharedItems(suite, {run: run.keys[suite] for run in having})
         common, every, joined, apart = set(groups[0][0]), set[int](), [], []

@@ -17,7 +17,7 @@ def test_each_lost_point_has_one_cause(count_failed_as_zero):
     unscored = Outcome.NO_ANSWER, Outcome.TRUNCATED, Outcome.REFUSED, Outcome.FAILED, Outcome.UNJUDGED
     run.add("s", CFA, 100, 0, 0, 75, 50, *unscored)
 
-    assert {share.label: share.points for share in losses(run.totals.overall())} == {
+    assert {share.cause: share.points for share in losses(run.totals.overall())} == {
         "wrong": 20,
         "low grades": 7.5,
         **dict.fromkeys(["no answer", "truncated", "refused", "failed", "unjudged"], 10),

@@ -136,7 +136,7 @@ def _entry(row: Data, labels: dict[str, str], tr: Translator) -> Entry:
 
 def _message(step: Data, turn: str, labels: dict[str, str], tr: Translator) -> Message:
     role, text = step["role"], step["text"]
-    roles = {"system": tr("System prompt"), "user": tr("User"), "assistant": tr("Assistant")}
+    roles = {"system": tr("System prompt"), "user": tr("User"), "assistant": tr("Assistant"), "gap": "…"}
     spent = [seconds(step["seconds"], tr)] if step.get("seconds") else []
     if tokens := step.get("tokens"):
         spent.append(tr("{input} tokens in, {output} out", input=f"{tokens[0]:,}", output=f"{tokens[1]:,}"))

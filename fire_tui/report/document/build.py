@@ -8,13 +8,12 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
-from msgspec import Struct, structs
+from msgspec import structs
 
 from fire_tui import __version__
 from fire_tui.core.plan import Plan, SuiteSpec
 from fire_tui.core.tags import check_by
 from fire_tui.core.text import one_line
-from fire_tui.report import wording
 from fire_tui.report.breakdown import Average, Figures, breakdown
 from fire_tui.report.categories import RunCategories
 from fire_tui.report.comparison import cautions, verdict
@@ -26,7 +25,7 @@ from fire_tui.report.document.published import SUITES, Data, Row, own_rows, pape
 from fire_tui.report.document.redaction import redacted
 from fire_tui.report.document.review import open_suspects, review_entries
 from fire_tui.report.document.translation import translated
-from fire_tui.report.draw import palette
+from fire_tui.report.draw.outcomes import Share, losses
 from fire_tui.report.language import Translator
 from fire_tui.report.pairing import ModelRun, compare
 from fire_tui.report.people import JudgeAndPeople, judge_and_people
@@ -39,17 +38,10 @@ from fire_tui.stats.cost import Spend, total_cost
 from fire_tui.store.folders import split_model
 from fire_tui.store.follow import StoredRun
 from fire_tui.store.reader import RunReader
-from fire_tui.store.records import first_misses, first_successes
+from fire_tui.store.records import misses, records_at, successes
 from fire_tui.store.scoreboard import Scoreboard, Source, sources_named
 
 _EXAMPLES = 5
-
-
-class Loss(Struct):
-    cause: str
-    points: float
-    replies: int | None
-    colour: str
 
 
 class ReportedResult(SuiteResult, kw_only=True):
@@ -57,7 +49,7 @@ class ReportedResult(SuiteResult, kw_only=True):
     marks: list[str]
     matrix_total: Figures | None
     earned: float
-    losses: list[Loss]
+    losses: list[Share]
     miss_count: int
     misses: list[Data]
     examples: list[Data]  # episodes that went right
@@ -222,15 +214,17 @@ def _add_results(
 ) -> None:
     view, tr = StoredRun(store), Translator(whole["language"])
     summed, suites = with_episodes(summary(view), store), {suite.name: suite for suite in view.plan.suites}
-    graded = judge_and_people(store)
+    graded, missed = judge_and_people(store), misses(store)
+    went_right = successes(store) if view.plan.has_episodes and whole["text"] else {}
     for result in (each for each in summed.results if each.model in labels):
         model, suite = result.model, result.suite
         cut = breakdown(view, model, suite)
         own: Data = {"run": run, "model": labels[model], "suite": names.within(suite)}
         most = whole["limits"]["misses_per_result"]
-        has_examples = view.plan.has_episodes_in(suite) and whole["text"]
-        count, misses = first_misses(store, model, suite, most)
-        examples = first_successes(store, model, suite, min(most, _EXAMPLES)) if has_examples else ()
+        own_misses = missed.get((model, suite), [])
+        examples = went_right.get((model, suite), [])[
+            : min(most, _EXAMPLES) * view.plan.has_episodes_in(suite)
+        ]
         room = MOST_OF_TRANSCRIPTS * most // MOST_MISSES
         result.judge_and_people = _with_names(graded.get((model, suite)))
         result.notes = [translated(redacted(names.within(note)), tr) for note in result.notes]
@@ -241,13 +235,12 @@ def _add_results(
                 marks=_marks(result, view.plan, is_sample),
                 matrix_total=Figures.of(cut.matrix.total) if cut.matrix else None,
                 earned=cut.overall.points / (cut.overall.done or 1),
-                losses=[
-                    Loss(label, points, replies, palette.OUTCOMES[outcome.replace("_", " ")])
-                    for outcome, label, points, replies in wording.points_lost(cut.overall, tr)
-                ],
-                miss_count=count,
-                misses=listed(misses, view.plan, room, tr, text=whole["text"]),
-                examples=listed(examples, view.plan, room, tr, text=True),
+                losses=losses(cut.overall, tr),
+                miss_count=len(own_misses),
+                misses=listed(
+                    records_at(store, model, own_misses[:most]), view.plan, room, tr, text=whole["text"]
+                ),
+                examples=listed(records_at(store, model, examples), view.plan, room, tr, text=True),
             )
         )
         for table, row in own_rows(

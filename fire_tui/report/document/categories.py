@@ -1,6 +1,9 @@
 """A suite's scores by category, with the models side by side: as data, and as tables and heatmaps."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import cache
+from itertools import chain
 from math import ceil
 
 from msgspec import UNSET, to_builtins
@@ -10,7 +13,18 @@ from fire_tui.core.tags import BLANK, BUILT_IN, Tag, Tags
 from fire_tui.core.text import one_line
 from fire_tui.report import wording
 from fire_tui.report.categories import CategoryScore, RunCategories, WeakSpot
-from fire_tui.report.document.blocks import SHADES, WEAK, Block, Cell, Group, Key, Table, headings, shade
+from fire_tui.report.document.blocks import (
+    SHADES,
+    WEAK,
+    Block,
+    Cell,
+    Group,
+    Key,
+    Table,
+    Text,
+    headings,
+    shade,
+)
 from fire_tui.report.document.plot import short_names
 from fire_tui.report.document.provenance import digest
 from fire_tui.report.document.published import Data
@@ -24,6 +38,8 @@ _MOST_TAGS, _MOST_VALUES = 3, 16
 _MOST_WITH_THIN_TABLES = 2  # models; beyond it, a table of tiny categories is pages of noise
 _LONGEST_NAME = 60  # a longer value is no name, but text
 _MOST_COLUMNS, _MOST_WITH_INTERVALS = 10, 5
+# The most values of a tag that are laid out. The JSON has them all.
+_MOST_LISTED, _MOST_DOWN, _MOST_ACROSS = 100, 40, 20
 
 
 def add_categories(
@@ -32,17 +48,17 @@ def add_categories(
     """Adds a run's weak spots and tables to the report. Tables of one suite and tags join across runs."""
     tr = Translator(whole["language"])
 
+    @cache
+    def label_of(suite: str, name: str, value: str) -> str:
+        if len(value) > _LONGEST_NAME:
+            keys = run.tags[suite].get(name).groups.get(value, ())
+            if not whole["text"] or any(each.item.private for each in store.items(keys)):
+                return tr("text {hash}", hash=digest(value)[:8])
+        return Tag(name, {}).label(value, tr.language)
+
     def worded(suite: str, values: dict[str, str]) -> dict[str, str]:
         """Both the tags and their values."""
-        words = {}
-        for name, value in values.items():
-            label = Tag(name, {}).label(value, tr.language)
-            if len(value) > _LONGEST_NAME:
-                keys = run.tags[suite].get(name).groups.get(value, ())
-                if not whole["text"] or any(each.item.private for each in store.items(keys)):
-                    label = tr("text {hash}", hash=digest(value)[:8])
-            words[_tag_name(name, tr)] = label
-        return words
+        return {_tag_name(name, tr): label_of(suite, name, value) for name, value in values.items()}
 
     spots = [spot for spot in run.weak_spots() if labels.keys() & spot.models]
     whole["has_categories"] |= any(tags.useful() for tags in run.tags.values())
@@ -69,11 +85,11 @@ def add_categories(
             if joined is None:
                 whole["categories"].append(joined := heading | {"values": [], "scores": {}})
                 joined["values"] = [
-                    [label for value in tag.groups for label in worded(suite, {tag.name: value}).values()]
-                    for tag in table.tags
+                    [label_of(suite, tag.name, value) for value in tag.groups] for tag in table.tags
                 ]
             for model, label in labels.items():
                 weak = [spot.tags for spot in spots if spot.suite == suite and model in spot.models]
+                found = table.scores(model)
                 joined["scores"][label] = scores = [
                     # A table that nobody asked for is held to the stricter test, of all that was looked at.
                     replace(
@@ -81,7 +97,7 @@ def add_categories(
                         tags=worded(suite, each.tags),
                         weak=each.tags in weak or (each.weak and names in asked),
                     )
-                    for each in table.scores(model)
+                    for each in found
                 ]
                 for result in whole["results"] if names == list(by) else ():
                     if (result.model, result.suite) == (label, heading["suite"]):
@@ -89,7 +105,7 @@ def add_categories(
                             replace(own, tags=each.tags)
                             if max(map(len, own.tags.values())) > _LONGEST_NAME
                             else own
-                            for own, each in zip(table.scores(model), scores, strict=True)
+                            for own, each in zip(found, scores, strict=True)
                         ]
 
 
@@ -122,7 +138,8 @@ def category_blocks(report: Data, suite: str, models: Sequence[str], tr: Transla
     tables = [each for each in report["categories"] if each["suite"] == suite]
     for table in tables:
         scores = {model: table["scores"][model] for model in models if model in table["scores"]}
-        yield from (_side_by_side if len(table["tags"]) == 1 else _heatmaps)(table, scores, tr)
+        if any(scores.values()):
+            yield from (_side_by_side if len(table["tags"]) == 1 else _heatmaps)(table, scores, tr)
     if tables:
         labels = [
             tr("{score} or more", score=SHADES[0]),
@@ -148,18 +165,34 @@ def column_names(models: Sequence[str]) -> Sequence[str]:
     return short_names(models) if len(models) > _MOST_WITH_INTERVALS else models
 
 
-def _values(table: Data, scores: dict[str, list[CategoryScore]], axis: int) -> list[str]:
-    """In the first run's order, and then those that only others have."""
-    found = [each.tags[table["tags"][axis]] for own in scores.values() for each in own]
-    return [value for value in dict.fromkeys(table["values"][axis] + found) if value in found]
+def _values(
+    table: Data, scores: dict[str, list[CategoryScore]], axis: int, most: int, tr: Translator
+) -> tuple[list[str], list[Block]]:
+    """In the first run's order, and then those that only others have. With a note, if some are left out."""
+    tag, sizes, weak = table["tags"][axis], Counter[str](), set()
+    for each in chain.from_iterable(scores.values()):
+        sizes[each.tags[tag]] += each.n
+        if each.weak:
+            weak.add(each.tags[tag])
+    values = [value for value in dict.fromkeys([*table["values"][axis], *sizes]) if value in sizes]
+    if len(values) <= most:
+        return values, []
+    kept = set(sorted(values, key=lambda value: (value not in weak, -sizes[value]))[:most])
+    words = tr(
+        "Of {count:,} values of {tag}, the weak and the largest are shown. --format json has them all."
+    )
+    return [value for value in values if value in kept], [
+        Text(words.format(count=len(values), tag=tag), "note")
+    ]
 
 
 def _side_by_side(table: Data, scores: dict[str, list[CategoryScore]], tr: Translator) -> Iterator[Block]:
     (tag,) = table["tags"]
     cells = {model: {each.tags[tag]: each for each in own} for model, own in scores.items()}
+    values, left_out = _values(table, scores, 0, _MOST_LISTED, tr)
     for models in in_columns(list(scores), _MOST_COLUMNS):
         rows = []
-        for value in _values(table, scores, 0):
+        for value in values:
             own = [cells[model].get(value) for model in models]
             sizes = sorted({each.n for each in own if each}) or [0]
             count = f"{sizes[0]:,}" + f"-{sizes[-1]:,}" * (len(sizes) > 1)
@@ -168,11 +201,13 @@ def _side_by_side(table: Data, scores: dict[str, list[CategoryScore]], tr: Trans
                 [Cell(value), Cell(count, style="quiet"), *(_cell(each, in_full, tr) for each in own)]
             )
         yield Table(headings(tr("By {tag}", tag=tag), tr("Items"), *column_names(models)), rows, style="heat")
+    yield from left_out
 
 
 def _heatmaps(table: Data, scores: dict[str, list[CategoryScore]], tr: Translator) -> Iterator[Block]:
     down, across = table["tags"]
-    rows, columns = (_values(table, scores, axis) for axis in (0, 1))
+    rows, more_rows = _values(table, scores, 0, _MOST_DOWN, tr)
+    columns, more_columns = _values(table, scores, 1, _MOST_ACROSS, tr)
     maps = []
     for model, own in scores.items():
         cells = {tuple(each.tags.values()): each for each in own}
@@ -187,6 +222,7 @@ def _heatmaps(table: Data, scores: dict[str, list[CategoryScore]], tr: Translato
     count = f"{sizes[0]:,}" + f"-{sizes[-1]:,}" * (len(sizes) > 1)
     caption = words.format(down=down, across=across, count=count)
     yield Group(maps, f"maps across{min(len(scores), max(12 // len(columns), 1), 3)}", caption)
+    yield from (*more_rows, *more_columns)
 
 
 def _cell(own: CategoryScore | None, in_full: bool, tr: Translator) -> Cell:

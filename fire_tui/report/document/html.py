@@ -6,6 +6,7 @@ from hashlib import sha256
 from html import escape
 from pathlib import Path
 
+from fire_tui.core.text import printable
 from fire_tui.core.types import Language
 from fire_tui.report.document.appendix import Entries, Entry, Message
 from fire_tui.report.document.blocks import (
@@ -59,7 +60,7 @@ def page(title: str, blocks: Iterable[Block], language: Language) -> str:
     whole = tag(
         "html", "", tag("head", "", *head), tag("body", "", *body), lang={"zh": "zh-Hans"}.get(language, "en")
     )
-    return f"<!DOCTYPE html>\n{whole}\n"
+    return printable(f"<!DOCTYPE html>\n{whole}\n")
 
 
 def _blocks(blocks: Iterable[Block]) -> Iterator[str]:

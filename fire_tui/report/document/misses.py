@@ -28,18 +28,17 @@ from fire_tui.store.records import Record
 MOST_MISSES, MOST_OF_TRANSCRIPTS = 600, 6_000_000  # the second in characters
 LONGEST_TEXT = 1_500
 _STEP_MARKUP = 250  # characters
+_MOST_STEPS = 400  # of one transcript
 
 
 def listed(records: Iterable[Record], plan: Plan, room: int, tr: Translator, *, text: bool) -> list[Data]:
-    """A transcript is whole or left out. They are given until they have taken up `room` characters."""
+    """Transcripts are given until they have taken up `room` characters."""
     rows = []
     for record in records:
         rows.append(row := _row(record, tr, text=text))
         if "question" in row and is_episode(record.item, record):
             if room > 0:
-                row["transcript"] = [
-                    _step(step, record.item, tr) for step in steps(record.item, record.saved)
-                ]
+                row["transcript"] = _transcript(record, tr)
                 row["tools"] = one_line(
                     ", ".join(tool.name for tool in tools_offered(record.item, plan)), 2000
                 )
@@ -47,6 +46,17 @@ def listed(records: Iterable[Record], plan: Plan, room: int, tr: Translator, *, 
                 room -= sum(_STEP_MARKUP + len(str(step)) for step in row["transcript"])
             else:
                 row["left_out"] = tr("The report has no room for this transcript. fire-tui export has it.")
+    return rows
+
+
+def _transcript(record: Record, tr: Translator) -> list[Data]:
+    """A very long one keeps both its ends."""
+    every, half = steps(record.item, record.saved), _MOST_STEPS // 2
+    over = len(every) - _MOST_STEPS
+    rows = [_step(step, record.item, tr) for step in (every[:half] + every[-half:] if over > 0 else every)]
+    if over > 0:
+        words = tr("{count:,} messages are left out here. fire-tui export has them.", count=over)
+        rows.insert(half, {"role": "gap", "turn": rows[half - 1]["turn"], "text": words})
     return rows
 
 

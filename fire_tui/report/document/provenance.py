@@ -37,17 +37,18 @@ def provenance(
     plan, facts, hashes = store.plan, store.server_facts(), store.prompt_hashes()
     spent = {(each["role"], each["model"]): each for each in usage_fields(spends)["usage"]}
     defining = defining_settings(plan)
-    callers = []
+    callers, replies = [], store.times_and_names()
     for role, specs in plan.by_role.items():
         for spec in (each for each in specs if role != "model" or each.name in labels):
+            times, names = replies.get((role, spec.name), ([], []))
             callers.append(
                 {
                     "model": labels[spec.name] if role == "model" else one_line(redacted(spec.name)),
                     "role": role,
                     # None where the replies were paid for by another run.
                     "usage": redacted(spent.get((role, spec.name))),
-                    "seconds": _latency(store.reply_seconds(role, spec.name)),
-                    "served_as": redacted(sorted(store.served_names(role, spec.name))[:20]),
+                    "seconds": _latency(times),
+                    "served_as": redacted(sorted(names)[:20]),
                     "sent": redacted(facts.get(f"sent {role} {spec.name}")),
                     "settings": _own_settings(defining, role, spec.name, text),
                     "weights": redacted(facts.get(f"weights {role} {spec.name}")),

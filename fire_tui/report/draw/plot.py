@@ -44,6 +44,10 @@ class Grid:
         self._put(row, column, character, style)
         return column
 
+    def mark_over(self, column: int, score: float, character: str, style: Style) -> None:
+        """In that very column, whatever is there."""
+        self._put(self._row(score), column, character, style)
+
     def label(self, column: int, score: float, text: str, style: Style) -> None:
         """Beside the mark in that column, if either side has room."""
         row, size = self._row(score), cell_len(text)

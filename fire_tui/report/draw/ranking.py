@@ -18,6 +18,7 @@ from fire_tui.report import standings as words
 from fire_tui.report import wording
 from fire_tui.report.draw import palette
 from fire_tui.report.draw.canvas import BOLD, CURSOR, MUTED, PLAIN, Canvas, Line, with_line_ends
+from fire_tui.report.draw.categories import weak_spot_parts
 from fire_tui.report.draw.plot import Grid, aligned_lines, as_text
 from fire_tui.report.draw.terminal import print_parts
 from fire_tui.report.language import ENGLISH, Translator
@@ -229,10 +230,13 @@ def ranking_parts(
     yield from (Text(line, "" if at else "bold") for at, line in enumerate(findings))
     if len(ranking.suites) > 1:
         yield from (*[Text()] * bool(findings), *suite_lines(ranking, canvas, width))
+    if ranking.weak_spots:
+        *spots, _ = weak_spot_parts(ranking.weak_spots, canvas, with_suite=len(ranking.suites) > 1)
+        yield from (*[Text()] * bool(findings or len(ranking.suites) > 1), *spots)
     for axis in axes:
         yield from (Text(), Text(plot_title(axis), f"bold {palette.ACCENT}"))
         yield from map(as_text, RankPlot(overall, axis, _PLOT_HEIGHT).lines(canvas, width))
-    if findings or len(ranking.suites) > 1:
+    if findings or ranking.weak_spots or len(ranking.suites) > 1:
         yield Text()
     yield from (
         Text(note, palette.MUTED) for note in (words.legend(), *ranking.notes(with_runs=not in_result))

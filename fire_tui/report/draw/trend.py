@@ -43,8 +43,10 @@ def _plot(series: Series, canvas: Canvas, width: int) -> Iterator[Text]:
     for at, (place, (*_, ends)) in enumerate(zip(places, drawn, strict=True)):
         grid.join(places[max(at - 1, 0)], place)
         grid.interval(place[0], ends)
-    for place, (_, point, _, _) in zip(places, drawn, strict=True):
-        grid.mark(*place, *_mark(point.change, canvas))
+    changes = zip(places, (point.change for _, point, _, _ in drawn), strict=True)
+    # Where runs share a column, a real change is drawn last, so that it shows.
+    for place, change in sorted(changes, key=lambda each: bool(each[1] and each[1].significant)):
+        grid.mark_over(*place, *_mark(change, canvas))
     yield from map(
         as_text, grid.lines((x, str(each[0] + 1)) for (x, _), each in zip(places, drawn, strict=True))
     )
