@@ -276,7 +276,8 @@ class Client:
         return replace(reply, seconds=seconds, retries=pending.errors[-KEPT_ERRORS:])
 
     def _seconds(self, attempt: Attempt) -> float:
-        return round(self._clock() - attempt.started, 3)
+        # Much quicker than `round` with a number of digits.
+        return round((self._clock() - attempt.started) * 1000) / 1000
 
     def _is_cut_by_context(self, reply: Reply, endpoint: Endpoint) -> bool:
         """Whether another replica would have let it go on."""
