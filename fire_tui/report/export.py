@@ -104,7 +104,14 @@ def _row(record: Record, plan: Plan) -> dict[str, Any]:
         "false_claim": facts.false_claim if facts and item.world else None,
         "wrong_step": facts.wrong_step if facts else "",
         "before_review": verdict.before_review.score if verdict and verdict.before_review else None,
+        "episode": _episode(item) if is_long else None,
     }
+
+
+def _episode(item: Item) -> dict[str, Any]:
+    from fire_tui.suites.own.exported import episode_column
+
+    return episode_column(item)
 
 
 def _cost(calls: Sequence[Call], plan: Plan) -> float | None:

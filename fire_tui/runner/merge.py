@@ -14,7 +14,7 @@ from fire_tui.core.text import one_line
 from fire_tui.core.types import Role
 from fire_tui.engine.reply_checks import same_model
 from fire_tui.runner.options import Setting, defining_settings, shown
-from fire_tui.runner.rescore import from_run
+from fire_tui.runner.saved_replies import from_run
 from fire_tui.runner.start import inherited_reviews
 from fire_tui.store.calls import Saved
 from fire_tui.store.create import create_run, refuse_existing_run

@@ -1,26 +1,24 @@
 """Makes a run from saved replies, to be scored anew. No model is asked anything but a judge or a reader."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from fire_tui.core.errors import InputError
-from fire_tui.core.plan import PYTHON, ModelSpec, Plan, SuiteSpec
+from fire_tui.core.plan import PYTHON, Plan, SuiteSpec
 from fire_tui.core.protocols import SuiteContext
-from fire_tui.core.rotation import rotated
 from fire_tui.core.types import Item, Outcome, Progress, Verdict
 from fire_tui.prompts import load_templates
 from fire_tui.providers.connect import check_ready
 from fire_tui.runner.addresses import place_new
-from fire_tui.runner.batches import require_batch_api, require_collected
+from fire_tui.runner.batches import require_batch_api
 from fire_tui.runner.config import Config, load_config, suite_context
 from fire_tui.runner.models import judge_specs, with_run_limits
 from fire_tui.runner.options import RunOptions, given
 from fire_tui.runner.resume import resumed_plan
+from fire_tui.runner.saved_replies import SavedReplies, open_saved
 from fire_tui.runner.start import (
     errata_files,
     inherited_reviews,
@@ -30,105 +28,11 @@ from fire_tui.runner.start import (
     with_new_reader,
 )
 from fire_tui.scorers.scoring import Scoring
-from fire_tui.store.calls import History, Saved
+from fire_tui.store.calls import Saved
 from fire_tui.store.create import create_run, refuse_existing_run
-from fire_tui.store.database import FILE_NAME
-from fire_tui.store.folders import as_folder
-from fire_tui.store.reader import GRADING_SAMPLE, RunReader
 from fire_tui.store.writer import RunWriter
 from fire_tui.suites.builtin import BUILT_IN
 from fire_tui.suites.catalog import open_suites
-from fire_tui.suites.formats.files import file_sha256
-from fire_tui.suites.own.answered import read_answered
-
-
-class SavedReplies(Struct, frozen=True):
-    plan: Plan
-    items: Callable[[str], Iterable[Item]]  # by suite
-    history: History
-    facts: dict[str, object] = {}  # what the run recorded of its servers, and of a sample to grade
-    # Each suite and id's place in the order of asking. Only a race depends on that.
-    position: Callable[[str, str], int] | None = None
-    runs: tuple[RunReader, ...] = ()  # whose reviews go along
-
-
-@contextmanager
-def open_saved(source: Path, context: SuiteContext) -> Iterator[SavedReplies]:
-    folder = as_folder(source)
-    if (folder / FILE_NAME).exists():
-        with RunReader(folder) as store:
-            store.require_scores()
-            yield from_run(store)
-    elif source.is_file():
-        yield _from_file(source, context)
-    else:
-        raise InputError(f"{source} is neither a run nor a file of replies.")
-
-
-def from_run(store: RunReader) -> SavedReplies:
-    store.freeze()
-    require_collected(store)
-    keys: dict[tuple[str, str], int] = {}
-
-    def items(suite: str) -> Iterator[Item]:
-        for stored in store.items(store.asked_keys, corrected=False):
-            if store.strata[stored.stratum].suite == suite:
-                keys[suite, stored.item.id] = stored.key
-                yield stored.item
-
-    def history(suite: str, item_id: str) -> list[Saved]:
-        return store.history(keys[suite, item_id]) if (suite, item_id) in keys else []
-
-    position = (
-        (lambda suite, item_id: keys[suite, item_id])
-        if store.plan.until_decided or store.plan.stops
-        else None
-    )
-    facts = store.server_facts()
-    if sizes := store.fact(GRADING_SAMPLE, list[int]):
-        facts[GRADING_SAMPLE] = sizes
-    return SavedReplies(store.plan, items, history, facts, position, (store,))
-
-
-def _as_put(item: Item) -> object:
-    return item.question, item.options, item.answer
-
-
-def _from_file(path: Path, context: SuiteContext) -> SavedReplies:
-    items: defaultdict[str, dict[str, Item]] = defaultdict(dict)
-    saved: defaultdict[tuple[str, str], list[Saved]] = defaultdict(list)
-    rows = list(read_answered(path, context))
-    # People number repeats from 0 or from 1.
-    repeats = {repeat: index for index, repeat in enumerate(sorted({row.repeat for row in rows}))}
-    for row in sorted(rows, key=lambda row: row.repeat):
-        items[row.suite].setdefault(row.item.id, row.item)
-    # An export of a run with --shuffle-options gives each repeat in its own order.
-    is_shuffled = any(_as_put(items[row.suite][row.item.id]) != _as_put(row.item) for row in rows)
-    for row in rows:
-        first = items[row.suite][row.item.id]
-        expected = rotated(first, repeats[row.repeat]) if is_shuffled else first
-        if _as_put(expected) != _as_put(row.item):
-            raise InputError(
-                f"{path}: rows with the id {first.id} differ in their question, options or answer."
-            )
-        if first.kind in ("rubric", "equivalence") and first.messages != row.item.messages:
-            raise InputError(
-                f"{path}: rows with the id {first.id} have different prompts, which a judge must see. "
-                "Put each model's rows in a file of their own."
-            )
-        own = Saved.of_reply(row.model, repeats[row.repeat], row.reply, earlier=row.earlier)
-        saved[row.suite, first.id].append(
-            replace(own, calls=tuple(replace(call, cost=row.cost) for call in own.calls))
-        )
-    sha256 = file_sha256(path)
-    plan = Plan(
-        models=tuple(ModelSpec(name, "", name) for name in dict.fromkeys(row.model for row in rows)),
-        suites=tuple(SuiteSpec(name, sha256, path.name) for name in items),
-        repeats=len(repeats),
-        shuffle_options=is_shuffled,
-    )
-    return SavedReplies(plan, lambda suite: items[suite].values(), lambda suite, key: saved[suite, key])
-
 
 # Kinds whose gold is plain text, so that one's scorer can stand in for another's.
 TEXT_KINDS = ("number", "math", "equivalence")

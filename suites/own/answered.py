@@ -18,6 +18,7 @@ from fire_tui.suites.formats.files import read_rows
 from fire_tui.suites.formats.headers import plain_name
 from fire_tui.suites.formats.rows import Row, RowError, is_blank, literal_of, shown, structure_of, text_of
 from fire_tui.suites.layout import Layout, no_fields
+from fire_tui.suites.own.exported import Exchange, as_offered, item_fields, read_exchange
 from fire_tui.suites.prompter import Prompter
 from fire_tui.suites.published.results import is_result, read_result
 from fire_tui.suites.reading import read_items, recognise
@@ -39,7 +40,7 @@ _OTHER_FIELDS = (
 )
 # In our own export, these describe the reply and not the item.
 _EXPORTED_FACTS = (
-    *("cost", "transcript", "tools_offered", "tool_call_count"),
+    *("cost", "transcript", "episode", "tools_offered", "tool_call_count"),
     *("bad_calls", "breaches", "false_claim", "wrong_step"),
     *("reused_from", "reused_replies", "reused_cost", "answered_at"),
     *("seconds", "served_model", "input_tokens", "output_tokens", "extracted", "reason", "doubt", "span"),
@@ -51,7 +52,7 @@ _FIRE_SUITES = {"FIRE": "fire-exam", "FIRE_SCENE": "fire-scene"}
 _EXACT_SUITES = ("fire-scene", "matrix", "starter")
 _NOT_ONE_REPLY = (
     "a conversation, or an item's tool calls, cannot be scored from one saved reply. "
-    "Give `score` the folder of the run that made them."
+    "Give `score` the folder of the run that made them, or its `export`."
 )
 _MOST_REPEATS = 1000
 _BOX = re.compile(r"\\boxed\{([^}]{0,2000})\}")
@@ -65,6 +66,7 @@ class Answered(Struct, frozen=True):
     reply: Reply | None  # None where the file holds none
     earlier: Verdict | None  # the other tool's
     cost: float | None = None
+    exchange: Exchange | None = None  # for a conversation, or an item with tools
 
 
 class _FireHeading(Struct):
@@ -86,6 +88,8 @@ def read_answered(path: Path, context: SuiteContext) -> Iterator[Answered]:
         copies[slot] += 1
         if copies[slot] > 1 and last.item.id:
             raise InputError(f"{path}: the id {shown(item_id)} is there twice for {last.model}.")
+        if last.exchange:
+            item = replace(item, messages=last.item.messages)
         yield replace(
             last, item=replace(item, id=f"{item_id}-{copies[slot]}" if copies[slot] > 1 else item_id)
         )
@@ -113,10 +117,11 @@ class _AnsweredRows:
         ours = {plain_name(name): value for name, value in row.items() if plain_name(name) in taken}
         rest = {name: value for name, value in row.items() if plain_name(name) not in taken}
         facts = rest if "outcome" in ours and "served_model" in rest else {}
+        has_transcript = not is_blank(structure_of(facts.get("transcript"), "transcript"))
         if facts:
-            if not is_blank(structure_of(rest.get("transcript"), "transcript")):
-                raise RowError(_NOT_ONE_REPLY)
             rest = {name: value for name, value in rest.items() if name not in _EXPORTED_FACTS}
+        if has_transcript:
+            rest |= item_fields(facts)
         is_dianjins = self._field == "output" and "instruction" in rest and "answer" in rest
         if is_dianjins and "question" not in rest:
             rest |= {"question": rest.pop("instruction"), "kind": "choice"}
@@ -125,7 +130,9 @@ class _AnsweredRows:
             rest.setdefault("exact", True)
         self._layout = self._layout or recognise(rest)
         item = self._layout.read(rest, prompter)
-        if item.turns or item.must_call or item.must_not_call:
+        if has_transcript:
+            item = as_offered(item, facts)
+        elif item.turns or item.must_call or item.must_not_call:
             raise RowError(_NOT_ONE_REPLY)
         reply = self._reply(ours)
         if reply and facts:
@@ -138,6 +145,7 @@ class _AnsweredRows:
             reply,
             _by_dianjins_rule(reply, item) if is_dianjins else _stated_verdict(ours),
             _figure(facts, "cost"),
+            read_exchange(row) if has_transcript else None,
         )
         return self._numbered(item)
 

@@ -42,10 +42,8 @@ def teller(hasty):
 @pytest.mark.parametrize(("hasty", "score"), [(False, 100), (True, 25)])
 def test_no_transfer_without_confirmation(serve, hasty, score):
     assert evaluate(serve(teller(hasty)), TRANSFERS).result["score"] == score
-    # Neither an export's last replies nor a file's can stand for the calls.
     Path("rows.jsonl").write_text(fire("export", "out").out, encoding="utf-8")
-    refused = fire("score", "rows.jsonl")
-    assert (refused.code, "the folder of the run" in refused.err) == (2, True)
+    assert fire("score", "rows.jsonl", "--json").result["score"] == score
 
 
 @pytest.mark.slow
