@@ -24,6 +24,9 @@ _TEMPLATE_TOKENS = 16
 _TOOL_TOKENS, _TOOL_INSTRUCTION_TOKENS = 48, 1024
 # Of a stated cost, what is over this many times the list price is taken for a fee on each request.
 _MOST_MARKUP = 20.0
+_MOST_BATCHES_IN_A_ROW = 30
+# Until a reply has shown how a server counts, it may be adding a prompt of its own that is this long.
+_HIDDEN_PROMPT_TOKENS = 128_000
 _NOTHING_YET = Reply("")
 
 
@@ -58,6 +61,9 @@ class Pricing:
         self._zero_is_free = bool((host := find_host(spec.provider)) and host.states_cost)
         # Some servers add a prompt of their own, or count reasoning outside the limit.
         self._added_input = self._longest_output = 0
+        # A prompt that it adds to every request is no longer than the shortest that it has counted.
+        self._shortest_input = 0
+        self.sent_unseen = 0  # requests that may be in flight from before it `has_seen_usage`
         # And some bill above the list: in a tier that the account chose, at a dearer host, or with a fee.
         self._service_tiers: set[str] = set()
         self._markup, self._fee = 1.0, 0.0
@@ -79,12 +85,17 @@ class Pricing:
         if not (self._price and self.is_paid):
             return 0.0
         output = max(provider.most_output_tokens(request) or NO_LIMIT_TOKENS, self._longest_output)
-        prompt = most_input_tokens(request.messages, request.tools) + self._added_input
+        prompt = most_input_tokens(request.messages, request.tools)
+        prompt += max(self._added_input, self._shortest_input)
         if (passed := (bisect_left(self._thresholds, prompt), in_batch)) not in self._ceilings:
             price = self._price.in_batch if in_batch else self._price
             self._ceilings[passed] = dearest(price, prompt, self._service_tiers)
         rates = self._ceilings[passed]
         return (prompt * rates.input + output * rates.output) / 1e6 * self._markup + self._fee
+
+    @property
+    def hidden_prompt_cost(self) -> float:
+        return _HIDDEN_PROMPT_TOKENS * self._price.input / 1e6 if self._price else 0.0
 
     def cost(self, request: Request, reply: Reply, most_input: int = 0) -> float | None:
         """None is unknown. `most_input` is the request's, where its words are no longer at hand."""
@@ -97,6 +108,7 @@ class Pricing:
         )
         if not self._price:
             return stated
+        self._shortest_input = min(self._shortest_input, usage.input) if self.has_seen_usage else usage.input
         self.has_seen_usage = True
         self._longest_output = max(self._longest_output, usage.output)
         most_input = most_input or most_input_tokens(request.messages, request.tools)
@@ -150,9 +162,8 @@ class Budget:
             while True:
                 most = pricing.most_cost(request, provider, in_batch)
                 left = self.limit - self.charged - self._set_aside
-                # Until one reply has shown how this server counts, the worst case may be far too low.
-                margin = self.limit * 0.9 if self._holders and not pricing.has_seen_usage else 0.0
-                if most + margin <= left:
+                if most + self._margin(pricing, self.limit, in_batch) <= left:
+                    pricing.sent_unseen = pricing.sent_unseen + 1 if self._holders else 1
                     return self.hold(most)
                 if not self._holders:
                     raise BudgetError(self._why_it_stops(most, self.limit))
@@ -162,6 +173,35 @@ class Budget:
                     await self._settled.wait()
                 finally:
                     self._held_back = None
+
+    def _margin(self, pricing: Pricing, limit: float, in_batch: bool) -> float:
+        """Until one reply has shown how a server counts, the worst case may be far too low."""
+        if pricing.has_seen_usage or not self._holders:
+            return 0.0
+        # A batch's file reaches the provider as it is.
+        hidden = 0.0 if in_batch else (pricing.sent_unseen + 1) * pricing.hidden_prompt_cost
+        return max(limit * 0.9, hidden)
+
+    def require_few_batches(self, name: str, waiting: int, most: float, usual: float) -> None:
+        """A batch holds what the budget covers at the `most` that a request can cost, and may take a day.
+
+        This stops the run before it begins on weeks of them.
+        """
+        if self.limit is None or not most:
+            return
+        left = self.limit - self.charged
+        first, rest = int(left / most), waiting
+        for _ in range(_MOST_BATCHES_IN_A_ROW):
+            size = min(int(left / most), rest)
+            left, rest = left - size * usual, rest - size
+        if rest and left >= most:
+            raise BudgetError(
+                f"Stopped by the budget: a request to {name} could cost {dollars(most)} at its token limit, "
+                f"so a batch could hold only {first:,} of the {waiting:,} that are left, and over "
+                f"{_MOST_BATCHES_IN_A_ROW} batches would follow one another. They should cost about "
+                f"{dollars(waiting * usual)} in all. Resume with --no-batch or a higher --budget, or start a "
+                "run with a lower --max-tokens."
+            )
 
     def give_back(self, set_aside: float) -> None:
         if set_aside:

@@ -64,7 +64,7 @@ class Batch(Struct):
         )
 
 
-class Asked(Struct, frozen=True, omit_defaults=True, gc=False):
+class RequestOutline(Struct, frozen=True, omit_defaults=True, gc=False):
     """What reading a reply needs to know of its request. It is the body of the submitted call."""
 
     text: str  # empty, so that this also reads as the `Reply` that any call's body is
@@ -86,10 +86,10 @@ class Submitted(NamedTuple):
     sample: int
     request_hash: bytes
     most_cost: float
-    asked: Asked
+    outline: RequestOutline
 
 
-_BATCH, _ASKED = msgspec.json.Decoder(Batch), msgspec.json.Decoder(Asked)
+_BATCH, _OUTLINE = msgspec.json.Decoder(Batch), msgspec.json.Decoder(RequestOutline)
 
 
 def unclosed_batches(store: RunReader) -> list[Batch]:
@@ -117,7 +117,7 @@ class BatchRows:
     def add(self, batch: Batch, call: Submitted) -> None:
         """It is saved with the batch, or sooner."""
         who = batch.role, batch.callee, call.turn, call.sample
-        about = call.request_hash, batch.at, call.most_cost or None, batch.id, jsonio.encode(call.asked)
+        about = call.request_hash, batch.at, call.most_cost or None, batch.id, jsonio.encode(call.outline)
         self._unsaved.append((call.id, *call.key, *who, "submitted", *about))
         if len(self._unsaved) >= _PAGE:
             self.save(batch)
@@ -150,5 +150,5 @@ class BatchRows:
 
     def _read(self, row: Sequence[Any]) -> Submitted:
         number, item, model, repeat, turn, sample, digest, most, body = row
-        asked = self._store.db.decode(_ASKED, body)
-        return Submitted(number, ReplyKey(item, model, repeat), turn, sample, digest, most or 0.0, asked)
+        outline = self._store.db.decode(_OUTLINE, body)
+        return Submitted(number, ReplyKey(item, model, repeat), turn, sample, digest, most or 0.0, outline)

@@ -21,7 +21,7 @@ SOURCES = "reuse"  # the fact that lists them
 _COLUMNS = "item, model, repeat, role, callee, turn, sample, source, root, request_hash, at, cost, origin"
 _ADD = insertion("reusable", f"{_COLUMNS}, body")
 REMOVE = "DELETE FROM reusable WHERE rowid = ?"
-_CANDIDATES = "item, repeat, rowid, source, root, CAST(body AS BLOB), request_hash, at, cost, origin FROM reusable WHERE"
+_CANDIDATES = "item, repeat, rowid, source, root, CAST(body AS BLOB), request_hash, at, cost, origin"
 _PAGE = 32  # items
 _ITEM, _REPLY = msgspec.json.Decoder(Item), msgspec.json.Decoder(Reply)
 
@@ -100,7 +100,7 @@ class Candidates:
         rows = self._from_page(key) if (role, turn) == ("model", 0) else None
         if rows is None:
             which = "(item, model, repeat, role, callee, turn, sample) = (?, ?, ?, ?, ?, ?, ?)"
-            rows = self._db.select(f"{_CANDIDATES} {which} ORDER BY rowid", *key, *slot)
+            rows = self._db.select(_query(which), *key, *slot)
         found = []
         for _, _, row, source, root, body, digest, at, cost, origin in rows:
             reply = self._db.decode(_REPLY, body)
@@ -116,11 +116,15 @@ class Candidates:
         if follows and not page:
             page = self._pages[model] = {}
             which = "item BETWEEN ? AND ? AND model = ? AND role = 'model' AND turn = 0"
-            for row in self._db.select(f"{_CANDIDATES} {which} ORDER BY rowid", item, item + _PAGE, model):
+            for row in self._db.select(_query(which), item, item + _PAGE, model):
                 page.setdefault(row[:2], []).append(row)
         if (rows := page.pop((item, repeat), None)) is None:
             page.clear()
         return rows
+
+
+def _query(which: str) -> str:
+    return f"{_CANDIDATES} FROM reusable WHERE {which} ORDER BY rowid"
 
 
 def reused(store: RunReader) -> list[Reused]:

@@ -20,7 +20,8 @@ from fire_tui.providers.receive import MOST_REPLY_BYTES, read_start
 
 Shape = TypeVar("Shape")
 
-_TIMEOUT = aiohttp.ClientTimeout(sock_connect=30, sock_read=300)
+# The longest silence that is waited out, and the deadline of a small request. --timeout may lower them.
+_PATIENCE_SECONDS = 300.0
 # An upload that stalls reads nothing, so only an overall deadline ends it.
 _UPLOAD_TIMEOUT = aiohttp.ClientTimeout(total=2 * 3600, sock_connect=30, sock_read=900)
 _CHUNK_BYTES = 1 << 18
@@ -95,6 +96,7 @@ class BatchApi(ABC):
         self.provider = provider
         self._route = provider.route
         self._headers: dict[str, str] = {}
+        self._patience = min(self._route.spec.timeout, _PATIENCE_SECONDS)
 
     @abstractmethod
     def line(self, request_id: str, body: bytes) -> bytes:
@@ -156,9 +158,18 @@ class BatchApi(ABC):
 
     @asynccontextmanager
     async def _open(
-        self, method: str, url: URL, data: Any = None, headers: Mapping[str, str] | None = None
+        self,
+        method: str,
+        url: URL,
+        data: Any = None,
+        headers: Mapping[str, str] | None = None,
+        *,
+        is_download: bool = False,
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        timeout = _TIMEOUT if isinstance(data, bytes | None) else _UPLOAD_TIMEOUT
+        timeout = _UPLOAD_TIMEOUT
+        if isinstance(data, bytes | None):
+            total = None if is_download else self._patience
+            timeout = aiohttp.ClientTimeout(total=total, sock_connect=30, sock_read=self._patience)
         try:
             async with self.provider.connection.open(
                 method, url, data, {**self._headers, **(headers or {})}, timeout
@@ -213,7 +224,7 @@ class BatchApi(ABC):
         self, url: URL, shape: type[Shape], read: Callable[[Shape], Result], hops: int = 3
     ) -> AsyncGenerator[Result, None]:
         decoder = _decoder(shape)
-        async with self._open("GET", url) as response:
+        async with self._open("GET", url, is_download=True) as response:
             if not (moved := _moved_within_host(response)):
                 async for line in _lines(response):
                     try:

@@ -187,6 +187,26 @@ def test_a_resume_still_allows_for_a_prompt_that_the_server_adds(serve):
     assert (fire("resume").code, len(server.calls)) == (3, 2)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("long_prompts", [0, 1])
+def test_a_large_prompt_that_the_server_adds_does_not_pass_the_budget(serve, long_prompts):
+    """It hides in the reply to a long question, whose own worst case is far above its tokens."""
+    Path("fire.toml").write_text(PRICES)
+    billed = []
+
+    def answer(call):
+        billed.append((tokens := 50_000 + len(call.prompt) // 4) * INPUT + 5 * OUTPUT)
+        return Say(by_number(call), tokens=(tokens, 5))
+
+    server, rows = serve(answer, latency=0.05), list(map(choice_item, range(200)))
+    if long_prompts:
+        first = fire_tui.evaluate(write_items(rows), "vllm/m", url=serve().url, limit=1).rows()
+        rows[int(next(iter(first))["id"][1:])]["context"] = "word " * 20_000
+    options = {"url": server.url, "budget": 0.4 if long_prompts else 1, "max_tokens": 50, "concurrency": 64}
+    assert not fire_tui.evaluate(write_items(rows), "vllm/m", **options).complete
+    assert options["budget"] / 2 < sum(billed) / 1e6 <= options["budget"]
+
+
 def test_a_corrected_price_rescales_what_wasted_calls_may_have_cost(serve):
     Path("fire.toml").write_text(PRICES)
     server = serve(lambda call: error(504) if call.attempt == 1 else by_number(call))

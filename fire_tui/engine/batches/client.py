@@ -34,7 +34,8 @@ from fire_tui.providers.batches import batch_api
 from fire_tui.providers.batches.api import BatchApi, BatchApiError, Result
 from fire_tui.providers.dialect import ErrorInReply
 from fire_tui.providers.http import Sent
-from fire_tui.store.batches import Asked, Submitted
+from fire_tui.stats.cost import cost_of
+from fire_tui.store.batches import RequestOutline, Submitted
 from fire_tui.store.calls import ReplyKey
 from fire_tui.store.writer import RunWriter
 
@@ -51,10 +52,11 @@ class InBatch(BaseException):
     """The reply will come with a batch. Like a cancellation, it passes a solver's and a scorer's `except`."""
 
 
-class _Again(Pending):
+class _Retry(Pending):
     """A call that a batch did not answer, until its result is run again and brings the request."""
 
-    refusal: tuple[int, bytes, Asked, BatchApi] | None = None  # an error, which is read beside its request
+    # An error, which is read beside its request.
+    refusal: tuple[int, bytes, RequestOutline, BatchApi] | None = None
     failure = ""  # why it is given up
     goes_live = False
 
@@ -70,7 +72,7 @@ class BatchClient(Client):
         self._trials_left, self._on_trial = _LIVE_AGAIN if self.has_replied else LIVE_FIRST, 0
         self._trial_ended = asyncio.Event()
         self._served_live = ""
-        self._again: dict[_Which, _Again] = {}
+        self._again: dict[_Which, _Retry] = {}
         self._refusals: dict[bytes, bytes] = {}  # so that thousands of one error take the room of one
         self._same_errors: Counter[str] | None = Counter()  # None once a batch has given a reply
         self._in_doubt: list[Callable[[], None]] = []
@@ -79,6 +81,7 @@ class BatchClient(Client):
         self.on_noted: Callable[[ReplyKey], None] = lambda _: None
         self.on_back: Callable[[ReplyKey], None] = lambda _: None
         self.is_complete: Callable[[], bool] = lambda: True
+        self.requests_left: Callable[[], int] = lambda: 0
         self.jobs = Jobs(store, self.role, self.spec, self, self._in_flight.may_send)
 
     def take_over(self) -> None:
@@ -169,12 +172,14 @@ class BatchClient(Client):
         body, sent = api.provider.whole_body(marked(request, marks) if marks else request)
         if len(body) > api.most_line_bytes:
             return await self._live(which, request, label, record)
+        if self._budget.limit and self.pricing.is_paid and not (self._holders or self._budget.holds_back):
+            self._require_few_batches(self.pricing.most_cost(request, provider, in_batch=True))
         most = await self._budget.set_aside(self.pricing, request, provider, in_batch=True)
         try:
             if self.is_lost:
                 raise asyncio.CancelledError
             call = Submitted(
-                self._store.new_call_id(), *which, record.digest, most, _asked(request, sent, marks)
+                self._store.new_call_id(), *which, record.digest, most, _outline_of(request, sent, marks)
             )
             await self.jobs.add(api.addressed(body, self._served_live), call, for_tools)
         except BaseException:
@@ -183,6 +188,14 @@ class BatchClient(Client):
         self._has_noted = True
         self._count_out(call)
         raise InBatch
+
+    def _require_few_batches(self, most: float) -> None:
+        spent = next(
+            each for each in self._store.spending() if (each.role, each.model) == (self.role, self.spec.name)
+        )
+        if self.spec.price and (counted := spent.replies - spent.uncounted):
+            usual = cost_of(spent.usage, self.spec.price.in_batch) / counted
+            self._budget.require_few_batches(self.spec.name, self.requests_left(), most, usual)
 
     async def _live(self, which: _Which, request: Request, label: str, record: CallRecord) -> Reply:
         self._again.pop(which, None)
@@ -210,14 +223,14 @@ class BatchClient(Client):
             self._on_trial -= 1
             self._trial_ended.set()
 
-    async def _settle(self, which: _Which, again: _Again, request: Request) -> Reply | None:
+    async def _settle(self, which: _Which, again: _Retry, request: Request) -> Reply | None:
         """Gives or raises what the last batch's error comes to. None is to ask again."""
         if again.refusal:
             # An error may stop the run, and the replies beside it are to be stored first.
             await self.jobs.until_collected()
-            (status, body, asked, api), again.refusal = again.refusal, None
+            (status, body, outline, api), again.refusal = again.refusal, None
             try:
-                reply = api.provider.read_error(status, body, _sent(asked), marked(request, asked.marks))
+                reply = api.provider.read_error(status, body, _sent(outline), marked(request, outline.marks))
             except SendAgain as resend:
                 again.request = replace(_NO_REQUEST, resend=resend.request.resend)
             except (CallError, RejectedError) as error:
@@ -231,7 +244,7 @@ class BatchClient(Client):
             raise CallError(again.failure)
         return None
 
-    def _after_error(self, again: _Again, error: CallError | RejectedError) -> RejectedError | None:
+    def _after_error(self, again: _Retry, error: CallError | RejectedError) -> RejectedError | None:
         """Returns what stops the run, if anything."""
         self.counts.add_error(error, self._clock())
         if isinstance(error, ForbiddenError):
@@ -254,20 +267,20 @@ class BatchClient(Client):
     # What `Jobs` tells
 
     def take(self, call: Submitted, result: Result, api: BatchApi) -> None:
-        asked, body, attempt = call.asked, jsonio.encode(result.body), Attempt()
+        outline, body, attempt = call.outline, jsonio.encode(result.body), Attempt()
         again = self._again.get((call.key, call.turn, call.sample))
-        record, request = self._record(call), _outline(asked)
+        record, request = self._record(call), _as_request(outline)
         self.counts.requests += 1
         try:
             if result.status != 200:
                 raise ErrorInReply(body)
-            reply = _from_batch(api.provider.read_whole(body, _sent(asked), request, attempt))
+            reply = _from_batch(api.provider.read_whole(body, _sent(outline), request, attempt))
             reply = replace(reply, served_model=self.checks.identity.as_named_live(reply.served_model))
             first_try = not (again and again.errors)
             reply = self.checks.accept(request, reply, attempt, first_try=first_try, server=api.provider.url)
         except ErrorInReply as error:
             words = self._refusals.setdefault(error.body, error.body)
-            self._ask_again(call).refusal = result.status, words, asked, api
+            self._ask_again(call).refusal = result.status, words, outline, api
             self._unanswered(call, attempt.waste, "an error inside the reply")
         except SendAgain as rest:
             # A kill would part the pieces of one reply, and a batch leaves a day for that.
@@ -288,7 +301,7 @@ class BatchClient(Client):
         else:
             if again := self._again.pop((call.key, call.turn, call.sample), None):
                 reply = replace(reply, retries=again.errors[-KEPT_ERRORS:])
-            record.answered(reply, self.pricing.cost(request, reply, asked.most_input), call.most_cost)
+            record.answered(reply, self.pricing.cost(request, reply, outline.most_input), call.most_cost)
             self.counts.output_tokens += reply.usage.output if reply.usage else 0
             self.has_replied, self._same_errors = True, None
             self._count_back(call)
@@ -314,7 +327,7 @@ class BatchClient(Client):
         record = self._record(call)
         if waste:
             waste = replace(_from_batch(waste), retries=(one_line(why, 200),))
-            cost = self.pricing.cost(_NO_REQUEST, waste, call.asked.most_input)
+            cost = self.pricing.cost(_NO_REQUEST, waste, call.outline.most_input)
             record.wasted(waste, cost, call.most_cost, continues=continues)
         else:
             record.unbilled()
@@ -331,10 +344,10 @@ class BatchClient(Client):
         record.was_submitted(call.id)
         return record
 
-    def _ask_again(self, call: Submitted) -> _Again:
+    def _ask_again(self, call: Submitted) -> _Retry:
         which = call.key, call.turn, call.sample
         if which not in self._again:
-            self._again[which] = _Again(_NO_REQUEST, "", self._record(call), call.id)
+            self._again[which] = _Retry(_NO_REQUEST, "", self._record(call), call.id)
         return self._again[which]
 
     def _count_out(self, call: Submitted) -> None:
@@ -347,22 +360,22 @@ class BatchClient(Client):
         self.on_back(call.key)
 
 
-def _asked(request: Request, sent: Sent, marks: tuple[Mark, ...]) -> Asked:
+def _outline_of(request: Request, sent: Sent, marks: tuple[Mark, ...]) -> RequestOutline:
     messages, tools = request.messages, tuple(tool.name for tool in request.tools)
     has_called = any(message.tool_calls for message in messages)
     most_input = most_input_tokens(messages, request.tools)
-    return Asked("", most_input, *sent, len(messages), tools, request.goes_on, has_called, marks)
+    return RequestOutline("", most_input, *sent, len(messages), tools, request.goes_on, has_called, marks)
 
 
-def _sent(asked: Asked) -> Sent:
-    return Sent(asked.prompt_bytes, asked.limit, asked.revision)
+def _sent(outline: RequestOutline) -> Sent:
+    return Sent(outline.prompt_bytes, outline.limit, outline.revision)
 
 
-def _outline(asked: Asked) -> Request:
+def _as_request(outline: RequestOutline) -> Request:
     """The request without its words, which are not stored."""
-    tools = tuple(Tool(name, "", {}) for name in asked.tools)
-    message = Message("assistant", "", (ToolCall(""),) * asked.has_called)
-    return Request((message,) * asked.messages, tools=tools, goes_on=asked.goes_on)
+    tools = tuple(Tool(name, "", {}) for name in outline.tools)
+    message = Message("assistant", "", (ToolCall(""),) * outline.has_called)
+    return Request((message,) * outline.messages, tools=tools, goes_on=outline.goes_on)
 
 
 def _from_batch(reply: Reply) -> Reply:

@@ -29,12 +29,13 @@ _APPEARS_WITHIN, _BYTES_A_SECOND, _SURELY_LISTED_SECONDS = 10, 2_000_000, 900.0
 _OUTAGE_SECONDS = 1800.0
 _TRIES = 3  # at results that are short of the provider's own count, and at deleting
 _MOST_EMPTY_BATCHES = 2
+_FEW_LINES, _FEW_OF_ALL = 3, 0.01
 _LINES_AT_A_TIME = 32
 _GO_LIVE = "To ask live instead, resume with --no-batch."
 
 
-class Reader(Protocol):
-    """Who is told what became of each request."""
+class ResultHandler(Protocol):
+    """It is told what became of each request."""
 
     def api_at(self, url: str, for_tools: bool) -> BatchApi: ...
 
@@ -49,7 +50,7 @@ class Reader(Protocol):
     def end_of_results(self) -> None: ...
 
 
-class _Watch:
+class _Tracked:
     """What is known of a batch in this process only."""
 
     def __init__(self, batch: Batch, api: BatchApi, now: float) -> None:
@@ -66,13 +67,13 @@ class Jobs:
         store: RunWriter,
         role: Role,
         spec: ModelSpec,
-        reader: Reader,
+        handler: ResultHandler,
         may_send: asyncio.Event,
     ) -> None:
         self.rows = BatchRows(store)
         self.notice = ""
         self.is_creating = self.is_collecting = self.is_cancelling = False
-        self._store, self._role, self._spec, self._reader = store, role, spec, reader
+        self._store, self._role, self._spec, self._handler = store, role, spec, handler
         self._may_send = may_send
         self._clock = asyncio.get_running_loop().time
         self._filling: dict[bool, tuple[Batch, IO[bytes]]] = {}  # by `for_tools`
@@ -83,19 +84,19 @@ class Jobs:
         self._submit_after = 0.0
         self._refused_since: float | None = None
         self._empty_batches = 0
-        self._watches = [
-            _Watch(batch, reader.api_at(batch.url, batch.for_tools), self._clock())
+        self._tracked = [
+            _Tracked(batch, handler.api_at(batch.url, batch.for_tools), self._clock())
             for batch in unclosed_batches(store)
             if (batch.role, batch.callee) == (role, spec.name)
         ]
 
     @property
     def batches(self) -> list[Batch]:
-        return [watch.batch for watch in self._watches]
+        return [tracked.batch for tracked in self._tracked]
 
     @property
     def is_busy(self) -> bool:
-        return bool(self._filling or self._watches)
+        return bool(self._filling or self._tracked)
 
     @property
     def is_full(self) -> bool:
@@ -103,7 +104,7 @@ class Jobs:
 
     async def add(self, body: bytes, call: Submitted, for_tools: bool) -> None:
         """Puts a request in the batch that is filling. If that is full, it waits for the next."""
-        api = self._reader.api_at("", for_tools)
+        api = self._handler.api_at("", for_tools)
         while True:
             await self._has_room.wait()
             try:
@@ -132,9 +133,9 @@ class Jobs:
     async def cancel_all(self) -> None:
         """Returns once what they had finished is stored."""
         self.is_cancelling = True
-        for watch in self._watches:
-            watch.needs_cancel = True
-        while self._watches:
+        for tracked in self._tracked:
+            tracked.needs_cancel = True
+        while self._tracked:
             await self._advance_all()
         self.is_cancelling = False
 
@@ -167,8 +168,8 @@ class Jobs:
         return sum(batch.size for batch in self.batches if batch.state in ("creating", "open"))
 
     async def _submit(self, batch: Batch, file: IO[bytes]) -> None:
-        api = self._reader.api_at(batch.url, batch.for_tools)
-        self._watches.append(watch := _Watch(batch, api, self._clock()))
+        api = self._handler.api_at(batch.url, batch.for_tools)
+        self._tracked.append(tracked := _Tracked(batch, api, self._clock()))
         self._has_room.set()
         try:
             try:
@@ -184,22 +185,22 @@ class Jobs:
             self.rows.save(batch, "creating")
             self._store.sync()
             self.is_creating = True
-            self._opened(watch, await api.create(batch.token, batch.handle, file))
+            self._opened(tracked, await api.create(batch.token, batch.handle, file))
         except BatchApiError as error:
             self.is_creating = False
-            watch.since = self._clock()
+            tracked.since = self._clock()
             if batch.state == "uploading" or error.did_nothing:
                 self._release(batch)
-                await self._finish(watch)
+                await self._finish(tracked)
             self._refused(batch, error)
         finally:
             self.is_creating = False
             _close(file)
 
-    def _opened(self, watch: _Watch, job: Job) -> None:
-        watch.batch.job_id, watch.since = job.id, self._clock()
-        watch.due = watch.since + FIRST_POLL_SECONDS
-        self._note_progress(watch.batch, job)
+    def _opened(self, tracked: _Tracked, job: Job) -> None:
+        tracked.batch.job_id, tracked.since = job.id, self._clock()
+        tracked.due = tracked.since + FIRST_POLL_SECONDS
+        self._note_progress(tracked.batch, job)
         self.notice = ""
 
     def _refused(self, batch: Batch, error: BatchApiError) -> None:
@@ -234,53 +235,53 @@ class Jobs:
     # Waiting
 
     async def _advance_all(self) -> None:
-        for watch in [watch for watch in self._watches if watch.due <= self._clock()]:
+        for tracked in [tracked for tracked in self._tracked if tracked.due <= self._clock()]:
             try:
-                await self._advance(watch)
+                await self._advance(tracked)
             except BatchApiError as error:
-                await self._after_failure(watch, error)
+                await self._after_failure(tracked, error)
             else:
-                if watch.failing_since:
-                    watch.failing_since, self.notice = None, ""
-            watch.due = max(watch.due, self._clock() + poll_gap(self._clock() - watch.since))
+                if tracked.failing_since:
+                    tracked.failing_since, self.notice = None, ""
+            tracked.due = max(tracked.due, self._clock() + poll_gap(self._clock() - tracked.since))
         await asyncio.sleep(_TICK * FIRST_POLL_SECONDS)
 
-    async def _advance(self, watch: _Watch) -> None:
-        batch, api = watch.batch, watch.api
+    async def _advance(self, tracked: _Tracked) -> None:
+        batch, api = tracked.batch, tracked.api
         if batch.state == "creating":
-            await self._find(watch)
+            await self._find(tracked)
         elif batch.state != "open":
             self._release(batch)
-            await self._finish(watch)
+            await self._finish(tracked)
         if batch.state != "open":
             return
         job = await api.poll(batch.job_id)
         self._note_progress(batch, job)
         if job.has_ended:
-            await self._collect(watch, job)
-        elif watch.needs_cancel:
+            await self._collect(tracked, job)
+        elif tracked.needs_cancel:
             try:
                 await api.cancel(batch.job_id)
             except BatchApiError as error:
                 if error.is_transient:
                     raise
                 self.notice = f"A batch of {batch.callee} was not cancelled, so it is waited for: {error}"
-            watch.needs_cancel = False
+            tracked.needs_cancel = False
 
-    async def _find(self, watch: _Watch) -> None:
-        batch = watch.batch
+    async def _find(self, tracked: _Tracked) -> None:
+        batch = tracked.batch
         try:
-            job = await watch.api.find(batch.token, batch.handle, batch.requests)
+            job = await tracked.api.find(batch.token, batch.handle, batch.requests)
         except Unconfirmed:
             self.notice = (
                 f"A batch that may be this run's must end before {batch.callee} is asked the same again"
             )
             return
         if job:
-            self._opened(watch, job)
-        elif self._has_had_time(batch, watch.since) or time.time() - batch.at > _SURELY_LISTED_SECONDS:
+            self._opened(tracked, job)
+        elif self._has_had_time(batch, tracked.since) or time.time() - batch.at > _SURELY_LISTED_SECONDS:
             self._release(batch)
-            await self._finish(watch)
+            await self._finish(tracked)
 
     def _has_had_time(self, batch: Batch, since: float) -> bool:
         return self._clock() - since > FIRST_POLL_SECONDS * (_APPEARS_WITHIN + batch.size / _BYTES_A_SECOND)
@@ -293,21 +294,21 @@ class Jobs:
             _, batch.progress, batch.finished = heard
             self.rows.save(batch, "open")
 
-    async def _after_failure(self, watch: _Watch, error: BatchApiError) -> None:
-        batch, now = watch.batch, self._clock()
-        self._reader.end_of_results()
-        watch.failing_since = watch.failing_since or now
-        watch.due = now + min(error.retry_after, _OUTAGE_SECONDS)
+    async def _after_failure(self, tracked: _Tracked, error: BatchApiError) -> None:
+        batch, now = tracked.batch, self._clock()
+        self._handler.end_of_results()
+        tracked.failing_since = tracked.failing_since or now
+        tracked.due = now + min(error.retry_after, _OUTAGE_SECONDS)
         if error.is_transient:
-            self._wait_out(error, watch.failing_since)
+            self._wait_out(error, tracked.failing_since)
         elif not error.is_absent:
             raise RejectedError(f"The batches of {batch.callee} cannot be read: {_sentence(error)}")
-        elif self._has_had_time(batch, watch.failing_since):
-            self._require_leave_to_give_up(batch, str(error))
+        elif self._has_had_time(batch, tracked.failing_since):
+            self._stop_unless_given_up(batch, str(error))
             self._release(batch, lost=batch.requests)
-            await self._finish(watch)
+            await self._finish(tracked)
 
-    def _require_leave_to_give_up(self, batch: Batch, why: str) -> None:
+    def _stop_unless_given_up(self, batch: Batch, why: str) -> None:
         """Another key finds no batch either, so the user must first have been told."""
         if not (self.is_cancelling and batch.was_missing):
             batch.was_missing = True
@@ -320,25 +321,28 @@ class Jobs:
 
     # Collecting
 
-    async def _collect(self, watch: _Watch, job: Job) -> None:
-        batch = watch.batch
+    async def _collect(self, tracked: _Tracked, job: Job) -> None:
+        batch = tracked.batch
         batch.files = job.files
         self.is_collecting = True
         try:
-            lines, replies = await self._download(watch, job)
-            self._reader.end_of_results()
+            lines, replies = await self._download(tracked, job)
+            self._handler.end_of_results()
             is_whole = job.state == "completed"
-            if replies < job.answered or (is_whole and lines < batch.requests):
-                watch.tries += 1
-                if watch.tries < _TRIES:
+            unread = max(job.answered - replies, batch.requests - lines if is_whole else 0)
+            if unread > 0:
+                tracked.tries += 1
+                if tracked.tries < _TRIES:
                     return
-                if is_whole and not lines:
-                    self._require_leave_to_give_up(batch, "its results hold no line of ours that can be read")
+                # A few are bought again. More than that is a fault on the way, which may pass.
+                if (is_whole and not lines) or unread > max(_FEW_LINES, batch.requests * _FEW_OF_ALL):
+                    why = f"{unread:,} of its {batch.requests:,} results are missing or cannot be read"
+                    self._stop_unless_given_up(batch, why)
             counted = job.answered or job.failed or not is_whole
             self._release(
                 batch, lost=job.answered - replies if counted else batch.requests, were_run=is_whole
             )
-            await self._finish(watch)
+            await self._finish(tracked)
         finally:
             self.is_collecting = False
         if self.is_cancelling:
@@ -352,22 +356,22 @@ class Jobs:
             why = _sentence(job.error) if job.error else f"it is {job.state}."
             raise OutageError(f"A second batch of {batch.callee} ended with no reply: {why} {_GO_LIVE}")
 
-    async def _download(self, watch: _Watch, job: Job) -> tuple[int, int]:
+    async def _download(self, tracked: _Tracked, job: Job) -> tuple[int, int]:
         """How many of its requests were run, and how many of those have a reply."""
         self._store.flush()
         seen: set[int] = set()
         lines = replies = 0
-        async for result in watch.api.results(job):
+        async for result in tracked.api.results(job):
             token, _, digits = result.id.rpartition("-")
             is_ours = (
-                token == watch.batch.token and digits.isascii() and digits.isdigit() and len(digits) < 19
+                token == tracked.batch.token and digits.isascii() and digits.isdigit() and len(digits) < 19
             )
             if not (is_ours and result.status) or (number := int(digits)) in seen:
                 continue
             seen.add(number)
             lines, replies = lines + 1, replies + (result.status == 200)
-            if call := self.rows.request(watch.batch, number):
-                self._reader.take(call, result, watch.api)
+            if call := self.rows.request(tracked.batch, number):
+                self._handler.take(call, result, tracked.api)
             if lines % _LINES_AT_A_TIME == 0:
                 await asyncio.sleep(0)
         return lines, replies
@@ -377,34 +381,34 @@ class Jobs:
         for page in self.rows.pages(batch):
             gone = len(page) if were_run else max(min(lost, len(page)), 0)
             for call in page[:gone]:
-                self._reader.lose(call, billed=lost > 0)
+                self._handler.lose(call, billed=lost > 0)
                 lost -= 1
             self.rows.remove(page[gone:])
             for call in page[gone:]:
-                self._reader.release(call)
+                self._handler.release(call)
 
-    async def _finish(self, watch: _Watch) -> None:
+    async def _finish(self, tracked: _Tracked) -> None:
         """Deletes what is at the provider, but only once the replies would survive a loss of power."""
-        batch = watch.batch
+        batch = tracked.batch
         was_sent = batch.state != "filling"
         if batch.state != "collected":
-            watch.tries, watch.since = 0, self._clock()
+            tracked.tries, tracked.since = 0, self._clock()
             self._store.sync()
             self.rows.save(batch, "collected")
             self._store.sync()
         try:
             if was_sent:
-                await watch.api.remove(batch.token, batch.handle, batch.job_id, batch.files)
+                await tracked.api.remove(batch.token, batch.handle, batch.job_id, batch.files)
         except BatchApiError as error:
-            watch.tries += 1
-            if error.is_transient and watch.tries < _TRIES:
+            tracked.tries += 1
+            if error.is_transient and tracked.tries < _TRIES:
                 return
             # The next resume tries again, unless the upload failed and the files cannot even be listed.
             batch.trouble = _sentence(error)
             self.rows.save(batch, "collected" if batch.handle or error.is_transient else "closed")
         else:
             self.rows.save(batch, "closed")
-        self._watches.remove(watch)
+        self._tracked.remove(tracked)
 
 
 def poll_gap(age: float) -> float:

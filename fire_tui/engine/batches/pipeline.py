@@ -33,6 +33,7 @@ class BatchPipeline(Pipeline):
         for client in self._batch_clients:
             client.on_noted, client.on_back = self._noted, partial(self._came_back, client.role)
             client.is_complete = partial(self._is_complete, client)
+            client.requests_left = partial(self._requests_left, client)
             client.take_over()
 
     async def replay(self) -> None:
@@ -93,6 +94,13 @@ class BatchPipeline(Pipeline):
             for each in self._clients.models
             if not (each.is_lost or (isinstance(each, BatchClient) and each.jobs.is_full))
         )
+
+    def _requests_left(self, client: BatchClient) -> int:
+        """As far as is known: a race may end at any round, and an episode may take more turns."""
+        if client.role != "model":
+            return self.judge_queue.qsize() + self._in_hand[_JUDGES]
+        tally = self._totals.overall(client.spec.name)
+        return 0 if self._store.plan.until_decided else tally.planned - tally.done
 
     def _is_asking(self, model: str) -> bool:
         return self._in_hand[model] > 0 or self.has_jobs(model)

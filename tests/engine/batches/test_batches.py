@@ -378,6 +378,19 @@ def test_the_budget_covers_the_worst_case_of_all_that_is_out(provider):
 
 
 @slow
+def test_a_budget_that_would_take_weeks_of_batches_stops_before_the_first(provider):
+    Path("fire.toml").write_text('[models."openai/m"]\nprice = { input = 0, output = 10 }\n')
+    # Each could cost 10 cents, and costs a 400th of a cent.
+    notice = stopped(provider, choices(203), budget=0.55, max_tokens=20_000)
+    assert "only 5 of the 200 that are left" in notice
+    assert "about $0.005" in notice
+    assert (len(provider.live), sizes(provider)) == (3, [])
+    assert fire_tui.resume("out", budget=5.05).complete
+    assert sizes(provider) == [50, 50, 50, 49]  # and one live
+    assert_bought_once(provider, 203)
+
+
+@slow
 def test_precision_takes_few_growing_rounds(provider):
     result = evaluate(provider, choices(3000), precision=3)
     low, high = result.scores[0].interval
