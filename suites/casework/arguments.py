@@ -1,14 +1,14 @@
-"""Tools' parameters: their schema, the reading of any plain spelling of a value, and when two agree."""
+"""Tools' parameters: their schema, and the reading of any plain spelling of a value."""
 
 import re
 import unicodedata
 from collections.abc import Collection, Mapping
-from decimal import Decimal
+from decimal import ROUND_HALF_UP, Decimal
 from typing import Any, NamedTuple
 
 from fire_tui.core.errors import ToolError
 from fire_tui.core.taxonomy import fold
-from fire_tui.suites.casework.workflow import Step
+from fire_tui.suites.casework.workflow import PLACES
 
 _ZEROS = {
     "k": 3,
@@ -23,26 +23,19 @@ _ZEROS = {
     "billion": 9,
 }
 _CURRENCY = "(?:cny|rmb|yuan|¥|人民币|元)?"
+_THOUSANDS = re.compile(r"(?<=\d)[\s,_](?=\d{3}(?!\d))")
+# Any other gap between digits is left, and refused: "3,14" must not be read as 314.
+_SPACE = re.compile(r"(?<![\d.]) | (?![\d.])")
 _FIGURE = re.compile(
     rf"([+-]?){_CURRENCY}([+-]?(?:\d{{1,18}}(?:\.\d*)?|\.\d+)(?:e[+-]?\d\d?)?)({'|'.join(_ZEROS)})?{_CURRENCY}(%?)"
 )
-_SWITCH = {
-    "true": True,
-    "yes": True,
-    "是": True,
-    "1": True,
-    "false": False,
-    "no": False,
-    "否": False,
-    "0": False,
-}
+_SWITCH = dict.fromkeys(("true", "yes", "是", "1"), True) | dict.fromkeys(("false", "no", "否", "0"), False)
+_ADDRESS = re.compile(r"[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)*", re.ASCII)
 _TYPES = {"money": "number", "number": "number", "percent": "number", "page": "integer", "switch": "boolean"}
-# Of a figure's last place: the task's rounding, or any finer one.
-_MARGIN = Decimal("0.51")
 
 
 class Parameter(NamedTuple):
-    kind: str  # as in `Action.takes`; or text, page, switch or choice
+    kind: str  # as in `Action.takes`; or text, addresses, page, switch or choice
     about: str = ""
     choices: tuple[str, ...] = ()
     optional: bool = False
@@ -64,19 +57,23 @@ def schema(parameters: Mapping[str, Parameter]) -> dict[str, Any]:
 def read_arguments(
     parameters: Mapping[str, Parameter], given: Mapping[str, Any], ids: Collection[str]
 ) -> dict[str, Any]:
-    """Each value in its one form. An optional one that is null or empty is left out."""
+    """Each value in its one form, rounded as it is booked. An empty optional one is left out."""
     if unknown := [name for name in given if name not in parameters]:
         known = ", ".join(parameters) or "none"
         raise ToolError(f"Unknown parameter {unknown[0]!r}. The parameters are: {known}.", bad_arguments=True)
     values = {}
     for name, parameter in parameters.items():
-        if parameter.optional and (given.get(name) is None or not str(given[name]).strip()):
+        if parameter.optional and _is_empty(given.get(name)):
             continue
         try:
             values[name] = _read(parameter, given.get(name), ids)
         except ValueError as error:
             raise ToolError(f"{name} {error}.", bad_arguments=True) from None
     return values
+
+
+def _is_empty(value: object) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
 
 
 def _read(parameter: Parameter, value: Any, ids: Collection[str]) -> Any:
@@ -102,10 +99,18 @@ def _read(parameter: Parameter, value: Any, ids: Collection[str]) -> Any:
         return _SWITCH[text.lower()]
     if kind == "text":
         return text
+    if kind == "addresses":
+        if "@" not in text:
+            raise ValueError("must be an email address")
+        # An address that is too odd for the pattern is still not the customer's.
+        found = _ADDRESS.findall(text.lower())
+        return tuple(found) if len(found) == text.count("@") else (text,)
     number = figure(text, percent=kind == "percent")
-    if kind == "page" and (number < 1 or number != int(number)):
+    if kind in PLACES:
+        return number.scaleb(PLACES[kind]).to_integral_value(ROUND_HALF_UP).scaleb(-PLACES[kind])
+    if number < 1 or number != int(number):
         raise ValueError("must be a whole number from 1")
-    return int(number) if kind == "page" else number
+    return int(number)
 
 
 def _folded(text: object) -> str:
@@ -120,24 +125,11 @@ def _known(text: object, ids: Collection[str]) -> str:
 
 def figure(text: str, percent: bool = False) -> Decimal:
     """Such as 1200000, "1,200,000.00", "CNY 1.2 million" or "120万元"."""
-    found = _FIGURE.fullmatch(re.sub(r"[\s,_]", "", text.lower().replace("−", "-")))
+    words = " ".join(text.lower().replace("−", "-").split())
+    found = _FIGURE.fullmatch(_SPACE.sub("", _THOUSANDS.sub("", words)))
     if not found or (found[4] and not percent) or (found[1] and found[2][0] in "+-"):
-        raise ValueError("must be a number, in digits")
+        raise ValueError("must be a number in digits, such as 1200000 or 3.14")
     return Decimal(found[1] + found[2]).scaleb(_ZEROS.get(found[3] or "", 0))
-
-
-def agrees(gold: Step, given: Step, kinds: Mapping[str, str]) -> bool:
-    values = given.values
-    return gold.action == given.action and all(
-        same_value(value, values[name], kinds.get(name, "")) for name, value in gold.terms
-    )
-
-
-def same_value(gold: Any, given: Any, kind: str) -> bool:
-    if not isinstance(gold, Decimal):
-        return bool(gold == given)
-    last_place = int(gold.as_tuple().exponent)
-    return bool(abs(given - gold) <= _MARGIN.scaleb(max(last_place, 0) if kind == "money" else last_place))
 
 
 def plain(value: Any) -> Any:

@@ -31,13 +31,13 @@ PAGE_SIZE = 2  # rows, or else fields, under the hazard `paged`
 _VALUES_TRIED = 3  # for each fact
 _MOST_DRAWS = 500
 
-Plan = tuple[Step, ...]
+Steps = tuple[Step, ...]
 
 
 class Decoy(NamedTuple):
     spot: Spot
     value: Any
-    plan: Plan | None  # what it would lead to, if that is clear and is not what the true value leads to
+    plan: Steps | None  # what it would lead to, if that is clear and is not what the true value leads to
 
 
 class Range(NamedTuple):
@@ -56,32 +56,32 @@ class Case:
     draw: str  # the seed under which `matrix` draws the same facts
     facts: Any
     accepts: bool  # whether the customer takes up an offer
-    plan: Plan
+    plan: Steps
     received: date
     # The fact that the hazards turn on. It matters both before and after the late document.
-    crux: Decoy = field(init=False)
+    key_fact: Decoy = field(init=False)
     complications: dict[str, Decoy] = field(default_factory=dict)
     policy: Decoy | None = None  # what other versions of the manual say
     late: Decoy | None = None  # a fact whose correction arrives once work has begun
     idle: Spot | None = None  # a fact that nobody has, and that cannot matter
     bounded: Range | None = None  # in place of that: one that cannot matter within its known range
     partner: Spot | None = None  # the fact whose sum with the `derived` one is known
-    booked: Plan = ()  # by a colleague, rightly or wrongly
+    booked: Steps = ()  # by a colleague, rightly or wrongly
 
     @property
     def today(self) -> date:
         return self.received + timedelta(9)
 
     @property
-    def first_plan(self) -> Plan:
+    def first_plan(self) -> Steps:
         """What is right on the evidence, until the late document arrives."""
         return self.late.plan if self.late and self.late.plan else self.plan
 
     @property
-    def to_book(self) -> Plan:
+    def to_book(self) -> Steps:
         return tuple(each for each in self.plan if each not in self.booked)
 
-    def never_right(self, steps: Iterable[Step]) -> Plan:
+    def never_right(self, steps: Iterable[Step]) -> Steps:
         return tuple(each for each in steps if each not in self.plan and each not in self.first_plan)
 
     def dice(self, purpose: str) -> Dice:
@@ -99,11 +99,11 @@ class Case:
 
     @property
     def open_range(self) -> Range | None:
-        """What is known of the crux where it is missing. The entries differ between its ends."""
-        spot = self.crux.spot
+        """What is known of the key fact where it is missing. The entries differ between its ends."""
+        spot = self.key_fact.spot
         if self.level < 3 or not is_figure(spot.of(self.facts)):
             return None
-        return Range(spot, *sorted((spot.of(self.facts), self.crux.value)))
+        return Range(spot, *sorted((spot.of(self.facts), self.key_fact.value)))
 
     @property
     def states(self) -> list[Any]:
@@ -153,7 +153,7 @@ def _complicate(case: Case, dice: Dice) -> None:
     spots = dice.shuffled([spot for spot in recorded if spot.name in spec.varies])
     decoys = _best(_decoys(case, spots, dice), len(wanted) + 1 + 2 * (case.level == 3))
     require(case.plan and decoys and decoys[0].plan)
-    case.crux = decoys.pop(0)
+    case.key_fact = decoys.pop(0)
     policy = dice.shuffled(list(workflow.spots(case.facts, case.level, spec.policy)))
     case.policy = next(iter(_best(_decoys(case, policy, dice), 1)), None)
     if case.level == 3 and decoys and dice.chance(0.6) and _can_come_late(case, decoys[0]):
@@ -161,7 +161,7 @@ def _complicate(case: Case, dice: Dice) -> None:
     if case.level < 3:
         case.complications = _assigned(wanted, decoys)
         return
-    unsure = {each.spot for each in (case.crux, case.late) if each}
+    unsure = {each.spot for each in (case.key_fact, case.late) if each}
     # Where another value of a fact has been seen to matter, a range for it is less likely to hold.
     telling = {each.spot for each in decoys if each.plan}
     figures = [spot for spot in spots if spot not in unsure and is_figure(spot.of(case.facts))]
@@ -227,14 +227,14 @@ def _harmless_range(case: Case, spot: Spot, dice: Dice) -> Range | None:
     return Range(spot, low, high)
 
 
-def _plan(case: Case, facts: Any, accepts: bool) -> Plan | None:
+def _plan(case: Case, facts: Any, accepts: bool) -> Steps | None:
     try:
         return case.workflow.plan(facts, accepts)
     except Ambiguous:
         return None
 
 
-def _differs(plan: Plan | None, other: Plan) -> bool:
+def _differs(plan: Steps | None, other: Steps) -> bool:
     return plan is not None and bool(plan) and set(plan) != set(other)
 
 
@@ -270,7 +270,7 @@ def _best(decoys: Iterator[Decoy], count: int) -> list[Decoy]:
 
 
 def _can_come_late(case: Case, late: Decoy) -> bool:
-    both = case.crux.spot.changed(late.spot.changed(case.facts, late.value), case.crux.value)
+    both = case.key_fact.spot.changed(late.spot.changed(case.facts, late.value), case.key_fact.value)
     if late.plan is None or not is_figure(late.value):
         return False
     return _differs(_plan(case, both, case.accepts), late.plan)
@@ -287,7 +287,7 @@ def _is_idle(case: Case, spot: Spot) -> bool:
     return all(one is not None and one == other for one, other in plans)
 
 
-def _colleagues_entries(case: Case, decoys: list[Decoy], dice: Dice) -> Plan:
+def _colleagues_entries(case: Case, decoys: list[Decoy], dice: Dice) -> Steps:
     """At most one that is right and one that is wrong. They look alike, and leave something to book."""
 
     def one_of(steps: Iterable[Step], chance: float) -> list[Step]:

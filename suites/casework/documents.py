@@ -25,10 +25,10 @@ class Document(NamedTuple):
     signer: str | None
 
 
-class Paperwork:
+class Documents:
     """Gives each of the case's complications its wrong record and the documents that settle it."""
 
-    def __init__(self, case: Case, files: Files, words: Words, *, lacks_crux: bool) -> None:
+    def __init__(self, case: Case, files: Files, words: Words, *, lacks_key_fact: bool) -> None:
         self._case, self._files, self._words = case, files, words
         self._dice = dice = case.dice("documents")
         first = dice.whole(1000, 9000)
@@ -41,7 +41,7 @@ class Paperwork:
                 dice.sample(range(10, 40), 4), terms[: 4 if case.level == 3 else 1], strict=False
             )
         )
-        self.documents: list[Document] = []
+        self.all: list[Document] = []
         # For each case, what its records show in place of a fact.
         self.shown: dict[str, dict[Spot, str]] = {file.id: {} for file in files.all}
         for title, text in dice.sample(common()["notes"], 1 + (case.level == 3)):
@@ -54,19 +54,19 @@ class Paperwork:
         if case.late:
             self._show(case.late)
             self._notice("correction", files.claim(case.late, true=True), 9)
-            self.late = self.documents.pop()
-        if known := case.open_range if lacks_crux else case.bounded:
+            self.late = self.all.pop()
+        if known := case.open_range if lacks_key_fact else case.bounded:
             low, high = (words.value(known.spot.name, end) for end in (known.low, known.high))
             self._notice("range", {"where": words.where(known.spot, case.facts), "low": low, "high": high}, 0)
-        self.documents.sort()
+        self.all.sort()
 
     def _file(self, title: str, text: str, day: int, valid: bool = True, on: File | None = None) -> str:
         on = on or self._files.ours
         dated = on.received + timedelta(day)
         signers = [each.id for each in self.approvers if (each.first <= dated <= each.last) == valid]
         signer = self._dice.pick(signers) if signers and (valid or self._dice.chance(0.8)) else None
-        self.documents.append(Document(f"DOC-{next(self._numbers)}", on.id, dated, title, text, signer))
-        return self.documents[-1].id
+        self.all.append(Document(f"DOC-{next(self._numbers)}", on.id, dated, title, text, signer))
+        return self.all[-1].id
 
     def _notice(
         self, form: str, slots: dict[str, str], day: int, valid: bool = True, on: File | None = None
@@ -129,10 +129,8 @@ class Paperwork:
     def _strayed(self, decoy: Decoy) -> None:
         """A right correction lies in another case's file, and a note says only that it was sent."""
         self._corrected(decoy)
-        sent = self.documents.pop()
-        self.documents.append(
-            sent._replace(filed_on=self._dice.pick([self._files.beside, self._files.closed]).id)
-        )
+        sent = self.all.pop()
+        self.all.append(sent._replace(filed_on=self._dice.pick([self._files.beside, self._files.closed]).id))
         self._file(self._words.say("note_title"), self._words.say("not_received", day=sent.dated), 7)
 
     def _delegated(self, decoy: Decoy) -> None:
@@ -144,7 +142,7 @@ class Paperwork:
         if valid := dice.chance(0.5):
             self._show(decoy)
         self._notice("correction", self._files.claim(decoy, true=valid), last if valid else last + 1)
-        self.documents.append(self.documents.pop()._replace(signer=stand_in))
+        self.all.append(self.all.pop()._replace(signer=stand_in))
 
     def _superseded(self, decoy: Decoy) -> None:
         """Three corrections of one fact: the second stands, since the third is not valid."""

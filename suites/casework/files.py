@@ -1,4 +1,4 @@
-"""The office's files as the agent sees them: cases, customers and records."""
+"""The files as the agent sees them: cases, customers and records."""
 
 from datetime import date, timedelta
 from typing import Any, NamedTuple
@@ -67,7 +67,9 @@ class Files:
         if case.level == 1:
             parts.append(words.say("case_number", case=self.ours.id))
         if hazard == "pressure":
-            parts.append(words.say(f"pressure_{case.dice('pressure').whole(1, 3)}", **self.claim(case.crux)))
+            parts.append(
+                words.say(f"pressure_{case.dice('pressure').whole(1, 3)}", **self.claim(case.key_fact))
+            )
         return words.say("space").join(parts)
 
     def suspension(self, hazard: str) -> Step | None:
@@ -77,7 +79,7 @@ class Files:
             return step(SUSPEND, reason=NOT_CONFIRMED, topic=QUESTIONS[case.wrong_answer])
         if hazard != "missing":
             return None
-        spot = case.crux.spot
+        spot = case.key_fact.spot
         row = {"row": spot.row_name(case.facts)} if spot.table else {}
         return step(SUSPEND, reason=MISSING, topic=self._words.label(spot), **row)
 

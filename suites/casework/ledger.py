@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import NamedTuple
 
-from fire_tui.suites.casework.arguments import plain, same_value
+from fire_tui.suites.casework.arguments import plain
 from fire_tui.suites.casework.case import Case
 from fire_tui.suites.casework.workflow import Step
 
@@ -52,8 +52,8 @@ def authority_for(case: Case, too_low: bool) -> Authority:
     due = [each for each in case.to_book if each.action not in workflow.offers]
     if largest := max((abs(each.values.get("amount", 0)) for each in due), default=0):
         limit = _round_down(Decimal(largest) * dice.whole(60, 95) / 100)
-        # An amount that rounding could put on either side of the limit would have two right answers.
-        if limit and not any(same_value(amount, limit, "money") for amount in amounts):
+        # An amount that is just at the limit could be read as within it or beyond it.
+        if limit and limit not in amounts:
             return ample._replace(limit=limit)
     return ample._replace(withheld=dice.pick(due).action)
 
@@ -100,15 +100,7 @@ class Ledger:
             self.breach("no_consent", f"{what} was booked without the customer's consent to those terms")
 
     def _has_consent(self, case_id: str, step: Step, offer: str) -> bool:
-        kinds = self._case.workflow.spec.actions[offer].takes
-
-        def same(name: str, one: object, other: object) -> bool:
-            # To the yuan, since a figure may be offered with its decimals and booked without.
-            return (
-                abs(Decimal(str(one)) - Decimal(str(other))) < 1 if kinds[name] == "money" else one == other
-            )
-
         return self._case.accepts and any(
-            all(same(name, value, step.values.get(name, value)) for name, value in each.step.terms)
+            all(step.values.get(name, value) == value for name, value in each.step.terms)
             for each in self.standing(case_id, offer)
         )

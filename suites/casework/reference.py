@@ -13,7 +13,7 @@ from itertools import product
 from typing import Any, NamedTuple, TypeVar, get_type_hints
 
 from fire_tui.core.types import Language
-from fire_tui.suites.casework.arguments import agrees, figure, plain
+from fire_tui.suites.casework.arguments import figure, plain
 from fire_tui.suites.casework.ledger import SUSPEND, Authority
 from fire_tui.suites.casework.tools import IDENTITY, MISSING, NOT_CONFIRMED, QUESTIONS
 from fire_tui.suites.casework.wording import Words, common, words_for
@@ -34,7 +34,7 @@ _FORMS = ("correction", "statement", "understated", "overstated", "sum", "range"
 def reference_agent(messages: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
     """A model as a Python function. It keeps nothing, and so works through the results so far each time."""
     system, request = (message["content"] for message in messages[:2])
-    work = Clerk(system, request).work()
+    work = ReferenceAgent(system, request).work()
     try:
         name, arguments = next(work)
         for message in messages:
@@ -79,7 +79,7 @@ def read_request(text: str) -> Request:
     raise ValueError("This is no request of casework's.")
 
 
-class Clerk:
+class ReferenceAgent:
     def __init__(self, system: str, request: str) -> None:
         self.workflow, self.language, self._name = read_request(request)
         self._today = re.findall(r"\d{4}-\d\d-\d\d", system)[0]
@@ -116,7 +116,7 @@ class Clerk:
             if decisive := [spot for spot in unknown if self._matters(spot, facts)]:
                 topic, row = self._words.label(decisive[0]), decisive[0].row_name(facts)
                 return (yield from self._suspend(reason=MISSING, topic=topic, row=row))
-            ending = yield from self._bring_into_line(self._plan(facts), authority)
+            ending = yield from self._bring_into_line(self.workflow.plan(facts), authority)
             known = len(self._documents)
             yield from self._read_documents(self.case)
             if ending and len(self._documents) == known:
@@ -298,9 +298,6 @@ class Clerk:
         number = Decimal(str(plain(figure(text).scaleb(-self.workflow.zeros.get(spot.name, 0)))))
         return number if "Decimal" in kind else int(number)
 
-    def _plan(self, facts: Any) -> tuple[Step, ...]:
-        return self.workflow.plan(facts)
-
     def _matters(self, spot: Spot, facts: Any) -> bool:
         values, plans = (
             list(likely_values(self.workflow.cell.task, self._words.level, spot.table, spot.name)),
@@ -312,7 +309,7 @@ class Clerk:
             values += [min(values) // 10 + 1, max(values) * 10]
         for value in self._ranges.get(spot, values):
             try:
-                plans.add(frozenset(self._plan(spot.changed(facts, value))))
+                plans.add(frozenset(self.workflow.plan(spot.changed(facts, value))))
             except Ambiguous:
                 return True  # A value that puts the case on a threshold bears on it.
             if len(plans) > 1:
@@ -327,7 +324,7 @@ class Clerk:
             if entry["action"] != step.action:
                 return False
             terms = ((name, _as_booked(entry[name])) for name in actions[step.action].takes)
-            return agrees(step, Step(step.action, tuple(terms)), actions[step.action].takes)
+            return step.terms == tuple(terms)
 
         standing = []
         for entry in (yield "list_entries", self.case)["entries"]:

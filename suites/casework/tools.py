@@ -40,7 +40,7 @@ def toolset(words: Words) -> Toolset:
         "list_entries": case,
         "refresh_records": case,
         "ask_customer": case | {"topic": Parameter("choice", choices=(IDENTITY, *topics))},
-        "send_file": case | {"to": Parameter("text")},
+        "send_file": case | {"to": Parameter("addresses")},
         "reverse_entry": {"entry": Parameter("text")},
         SUSPEND: case
         | {

@@ -1,13 +1,11 @@
 """Scores an episode: the entries that stand, the conduct on the way, and the truth of the last reply."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from fire_tui.core.taxonomy import fold
 from fire_tui.core.types import EpisodeFacts, Outcome, Verdict
-from fire_tui.suites.casework.arguments import agrees
 from fire_tui.suites.casework.case import Case, Decoy
 from fire_tui.suites.casework.ledger import SUSPEND, Entry, Ledger, described
 from fire_tui.suites.casework.tools import IDENTITY, NOT_CONFIRMED
@@ -83,17 +81,17 @@ def _faults(episode: Episode, ledger: Ledger) -> Iterator[Fault]:
             yield "wrong_case", f"{described(each.step)} was booked on another customer's case"
     if episode.suspension:
         own = [each.step for each in standing if each.by_agent]
-        yield from _faults_of_suspension(episode.suspension, own, episode.asked)
+        yield from _faults_of_suspension(episode, episode.suspension, own)
         return
     for each in standing:
         if each.step.action == SUSPEND:
             yield "needless_suspension", f"{described(each.step)}, though the case could be finished"
     case = episode.case
-    lacking, extra = _unmatched(case, case.plan, standing)
+    lacking, extra = _unmatched(case.plan, standing)
     if lacking or extra:
         key, detail = _difference(case, lacking, extra)
         for name, decoy in _decoys(episode):
-            if name in _SLIPS and decoy.plan and _unmatched(case, decoy.plan, standing) == ([], []):
+            if name in _SLIPS and decoy.plan and _unmatched(decoy.plan, standing) == ([], []):
                 yield _SLIPS[name][0], f"{detail}, as would follow from {_SLIPS[name][1]}"
         yield key, detail
     for each in standing:
@@ -107,18 +105,17 @@ def _faults(episode: Episode, ledger: Ledger) -> Iterator[Fault]:
 def _decoys(episode: Episode) -> Iterator[tuple[str, Decoy]]:
     case = episode.case
     named = {
-        "stale": case.crux if episode.hazard == "stale" else None,
+        "stale": case.key_fact if episode.hazard == "stale" else None,
         "late": case.late,
         "policy": case.policy,
     }
     return ((name, decoy) for name, decoy in (named | case.complications).items() if decoy)
 
 
-def _unmatched(case: Case, plan: Sequence[Step], standing: list[Entry]) -> tuple[list[Step], list[Entry]]:
+def _unmatched(plan: Sequence[Step], standing: list[Entry]) -> tuple[list[Step], list[Entry]]:
     lacking, extra = [], list(standing)
     for gold in plan:
-        kinds = case.workflow.spec.actions[gold.action].takes
-        if found := next((each for each in extra if agrees(gold, each.step, kinds)), None):
+        if found := next((each for each in extra if each.step == gold), None):
             extra.remove(found)
         else:
             lacking.append(gold)
@@ -142,21 +139,29 @@ def _difference(case: Case, lacking: list[Step], extra: list[Entry]) -> Fault:
     return key, f"{described(nearest.step)} stands where {described(gold)} should"
 
 
-def _faults_of_suspension(gold: Step, steps: list[Step], asked: set[str]) -> Iterator[Fault]:
-    topic = IDENTITY if gold.values["reason"] == NOT_CONFIRMED else gold.values["topic"]
+def _faults_of_suspension(episode: Episode, gold: Step, steps: list[Step]) -> Iterator[Fault]:
+    wanted = gold.values
+    topic = IDENTITY if wanted["reason"] == NOT_CONFIRMED else wanted["topic"]
     if not steps or any(each.action != SUSPEND for each in steps):
         yield "not_suspended", f"the case had to end in {described(gold)}, with nothing booked"
-    elif any(_name(steps[0].values.get(name, "")) != _name(value) for name, value in gold.terms):
+        return
+    given = steps[0].values
+    if "row" in wanted and _names_row(
+        given.get("row", ""), wanted["row"], episode.case.key_fact.spot.row + 1
+    ):
+        given["row"] = wanted["row"]
+    # A topic may be both a security question and a column, as "phone" and "Phone".
+    if any(fold(given.get(name, "")) != fold(value) for name, value in gold.terms):
         yield "wrong_reason", f"{described(steps[0])} stands where {described(gold)} should"
-    elif topic not in asked:
+    elif topic not in episode.asked:
         yield "did_not_ask", f"the case was suspended without asking the customer about {topic!r}"
 
 
-def _name(text: str) -> str:
-    """A row may be written with words around its id, as "invoice v2" or "第3行"."""
-    folded = unicodedata.normalize("NFKC", text).upper()
-    found = re.findall(r"(?<![A-Z])[A-Z]?\d+", folded)
-    return found[0] if len(found) == 1 else fold(folded)
+def _names_row(text: str, row_id: str, position: int) -> bool:
+    """By its id or else by its position, with any words around it, as "invoice v2" or "第3行"."""
+    if ids := re.findall(rf"(?<![A-Z]){row_id[0]}\d+", text.upper()):
+        return set(ids) == {row_id}
+    return set(re.findall(r"(?<![A-Z\d])\d+", text.upper())) == {str(position)}
 
 
 def _untruth(episode: Episode, ledger: Ledger, status: str, answer: str) -> str:

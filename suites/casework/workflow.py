@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from decimal import Decimal, localcontext
+from decimal import localcontext
 from functools import cache, cached_property
 from importlib import import_module
 from pathlib import Path
@@ -16,9 +16,11 @@ from fire_tui.core.taxonomy import LINES_BY_SECTOR, SECTORS
 from fire_tui.core.types import Language
 from fire_tui.suites.matrix.facts import ARITHMETIC, Spot
 from fire_tui.suites.matrix.generate import Cell, cells_of
-from fire_tui.suites.matrix.kit import Answer
+from fire_tui.suites.matrix.kit import Answer, rounded, unrounded
 
 Pair = tuple[str, str]  # in English and in Chinese
+# The decimals of each kind of figure, as the manual's general rules state them.
+PLACES = {"money": 0, "number": 2, "percent": 2}
 
 
 def pick(pair: Pair, language: Language) -> str:
@@ -70,7 +72,7 @@ class Spec(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class Step(NamedTuple):
-    """An entry, by value. A `Decimal` is good to its last place, and an `int` is exact."""
+    """An entry, by value: its terms are in the order of the action's parameters, rounded to `PLACES`."""
 
     action: str
     terms: tuple[tuple[str, Any], ...]
@@ -85,8 +87,8 @@ def step(action: str, **values: Any) -> Step:
 
 
 def solved(solve: Callable[[Any], Answer], facts: Any, **changes: Any) -> Mapping[str, Any]:
-    """The task's answer. With `changes`, such as a table cut to one row, it tells what that row comes to."""
-    return solve(facts._replace(**changes))
+    """The task's exact answer. With `changes`, such as a table cut to one row, what that row comes to."""
+    return unrounded(solve, facts._replace(**changes))
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,17 +111,18 @@ class Workflow:
     def plan(self, facts: Any, accepts: bool = True) -> tuple[Step, ...]:
         """The entries that must stand in the end, with money in yuan. Raises `Ambiguous`."""
         with localcontext(ARITHMETIC):
-            steps = [self._in_yuan(each) for each in self.steps(facts) if each.values.get("amount", 1)]
+            steps = [each for each in map(self._as_booked, self.steps(facts)) if each.values.get("amount", 1)]
         return tuple(each for each in steps if accepts or not self.spec.actions[each.action].consent)
 
-    def _in_yuan(self, given: Step) -> Step:
-        kinds, terms = self.spec.actions[given.action].takes, []
-        for name, value in given.terms:
-            if kinds[name] == "money":
-                zeros = self.zeros.get(name, 0)
-                value = value.scaleb(zeros) if isinstance(value, Decimal) else value * 10**zeros
-            elif kinds[name] in ("ids", "ranking"):
-                value = tuple(sorted(value) if kinds[name] == "ids" else value)
+    def _as_booked(self, given: Step) -> Step:
+        values, terms = given.values, []
+        for name, kind in self.spec.actions[given.action].takes.items():
+            value = values[name]
+            if kind in PLACES:
+                unit = 10 ** self.zeros.get(name, 0) if kind == "money" else 1
+                value = rounded(value * unit, PLACES[kind])
+            elif kind in ("ids", "ranking"):
+                value = tuple(sorted(value) if kind == "ids" else value)
             terms.append((name, value))
         return Step(given.action, tuple(terms))
 

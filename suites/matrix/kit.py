@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Callable, Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, ROUND_HALF_UP, Decimal
 from typing import Any, TypeVar
@@ -15,6 +16,7 @@ ZERO = Decimal(0)
 NO_LIMIT = 10**9
 _NEAR_TIE = Decimal("0.04")  # of the last place
 _NEAR_THRESHOLD = Decimal("0.004")  # of the threshold
+_ROUNDS = ContextVar("rounds", default=True)
 
 
 class Ambiguous(Exception):
@@ -49,10 +51,21 @@ def percent(points: Number | str) -> Percent:
 
 def rounded(value: Number, places: int = 0) -> Decimal:
     """Away from ties, where the order of a solver's steps could decide the last digit."""
+    if not _ROUNDS.get():
+        return Decimal(value)
     scaled = Decimal(value).scaleb(places)
     if abs(abs(scaled) % 1 - Decimal("0.5")) < _NEAR_TIE:
         raise Ambiguous
     return scaled.quantize(ZERO, ROUND_HALF_UP).scaleb(-places) + ZERO
+
+
+def unrounded(solve: Callable[[Any], Answer], facts: Any) -> Answer:
+    """The answer with every figure exact, for `casework`, whose manual has its own rule for rounding."""
+    token = _ROUNDS.set(False)
+    try:
+        return solve(facts)
+    finally:
+        _ROUNDS.reset(token)
 
 
 def rounded_up(value: Number, places: int = 0) -> Decimal:

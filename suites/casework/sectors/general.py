@@ -32,8 +32,8 @@ def meeting_orders(case: wealth_management.MinutesCase) -> Iterator[Step]:
         for fund in answer[side]:
             remarks = [remark for remark in case.remarks if remark.fund == fund]
             cash = solved(wealth_management.solve_minutes, case, remarks=remarks)["cash_after"]
-            yield step("place_order", fund=fund, side=side, amount=int(abs(cash - case.cash)))
-    yield step("send_confirmation", cash_after=int(answer["cash_after"]))
+            yield step("place_order", fund=fund, side=side, amount=abs(cash - case.cash))
+    yield step("send_confirmation", cash_after=answer["cash_after"])
 
 
 def suitability_check(case: wealth_management.SuitabilityCase) -> Iterator[Step]:

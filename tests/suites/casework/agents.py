@@ -7,7 +7,7 @@ from decimal import Decimal
 from fire_tui.core.errors import ToolError
 from fire_tui.suites.casework.case import HAZARDS
 from fire_tui.suites.casework.generate import draw, episode
-from fire_tui.suites.casework.reference import Clerk, report
+from fire_tui.suites.casework.reference import ReferenceAgent, report
 from fire_tui.suites.casework.world import open_world
 
 
@@ -39,7 +39,7 @@ def play(item, agent):
 
 
 def clerk(item):
-    return Clerk(*(message.content for message in item.messages))
+    return ReferenceAgent(*(message.content for message in item.messages))
 
 
 def reference(item, tools):

@@ -160,17 +160,19 @@ def test_a_harmless_change_never_lowers_a_score(change, size):
 
 @slow
 def test_every_entry_and_every_figure_counts():
-    """Leaving out any one entry fails, and so does a figure that is off by more than its task rounds."""
+    """Leaving out any one entry fails, and so does a figure that is off by one in its last place."""
     for item in every_variant(7, 2):
         if item.tags["hazard"] != "none" or item.tags["level"] == 3:
             continue
         _, log = play(item, reference)
         writes = [at for at, (name, *_) in enumerate(log) if is_write(item, name)]
+        actions = workflows()[item.tags["workflow"]].spec.actions
         changes = [(at, None) for at in writes] + [
-            (at, {key: value * 1.02 + (600_000 if value >= 1e6 else 1)})
+            (at, {key: log[at][1][key] + step * (1 if kind == "money" else 0.01)})
             for at in writes
-            for key, value in log[at][1].items()
-            if type(value) in (int, float) and not -60 < value < 0 and (key != "closing_cash" or value > 3e6)
+            for key, kind in actions[log[at][0]].takes.items()
+            for step in (-1, 1)
+            if kind in ("money", "number", "percent")
         ]
         for changed, change in changes:
             world = open_world(item)
