@@ -16,7 +16,6 @@ from fire_tui.cli.options import (
 from fire_tui.core.options import Group, Option
 
 if TYPE_CHECKING:
-    from fire_tui.store.reader import RunReader
     from fire_tui.ui.base import FireApp
 
 
@@ -75,18 +74,6 @@ def check(source: Path, probe: bool, no_tui: bool, as_json: bool, **given: Any) 
     return work_on(store, store.plan, retry=False, no_tui=no_tui, as_json=as_json)
 
 
-def print_check(store: "RunReader", as_json: bool) -> None:
-    from fire_tui.cli.output import print_json
-    from fire_tui.judging.check import findings, lines
-    from fire_tui.report.results import usage_fields, usage_lines
-
-    found, spends = findings(store), store.spending()
-    if as_json:
-        print_json(found | usage_fields(spends))
-    else:
-        print(*lines(found), *usage_lines(spends), sep="\n")
-
-
 @judge.command(cls=Grouped, short_help="Build training data for a judge.")
 @click.argument("sources", type=click.Path(path_type=Path), nargs=-1, required=True, metavar="SOURCE...")
 @click.option(
@@ -110,9 +97,18 @@ def dataset(
 
     A source is a run, or a file that `judge check` reads. Runs with several judges top up rare grades.
     """
+    from fire_tui.cli.endings import print_dataset
     from fire_tui.cli.work import work_on
     from fire_tui.core.errors import InputError
-    from fire_tui.judging.dataset import HELD_OUT, RUN, TRAIN, as_step, choose, read_examples, write_plain
+    from fire_tui.judging.dataset import (
+        HELD_OUT,
+        RUN,
+        TRAIN,
+        as_step,
+        read_examples,
+        split_examples,
+        write_plain,
+    )
     from fire_tui.prompts import load_templates
     from fire_tui.report.progress import preparation_progress
     from fire_tui.runner.config import load_config
@@ -123,45 +119,19 @@ def dataset(
     refuse_existing_run(out / RUN)
     if (out / TRAIN).exists() or (out / HELD_OUT).exists():
         raise InputError(f"{out} already holds a data set. Choose another --out.")
-    choice = choose([each for source in sources for each in read_examples(source)], held_out, seed)
+    split = split_examples([each for source in sources for each in read_examples(source)], held_out, seed)
     if model is None:
         templates = load_templates(given["prompts"] or load_config(given["config"]).folder("prompts"))
-        _print(write_plain(choice, templates, out), as_json)
+        print_dataset(write_plain(split, templates, out), None, as_json)
         return 0
     # The engine asks this model as it asks a judge.
     given["judge_url"] += given.pop("url")
     given["judge_concurrency"] = given["judge_concurrency"] or given["concurrency"]
     options = RunOptions(suites=(), judges=(model,), judge_repeats=1, out=out / RUN, **given)
-    step, items = as_step(choice, sources[0])
+    step, items = as_step(split, sources[0])
     with preparation_progress() as progress:
         store = start_step(step, items, options, progress)
     return work_on(store, store.plan, retry=False, no_tui=no_tui, as_json=as_json)
-
-
-def end(store: "RunReader", as_json: bool) -> None:
-    from fire_tui.judging.dataset import write_expanded
-    from fire_tui.report.results import usage_fields, usage_lines
-
-    spends = store.spending()
-    _print(write_expanded(store) | usage_fields(spends), as_json)
-    for line in () if as_json else usage_lines(spends):
-        print(line)
-
-
-def _print(result: dict[str, Any], as_json: bool) -> None:
-    from fire_tui.cli.output import print_json
-    from fire_tui.core.text import printable
-
-    if as_json:
-        print_json(result)
-        return
-    for name, part in (("To train on", result["train"]), ("Held out", result["held_out"])):
-        print(f"{name}: {part['rows']:,} in {printable(part['file'])}")
-    print("Grade    " + "".join(f"{grade:>7}" for grade in range(1, 6)))
-    for by, counts in result["grades"].items():
-        print(f"By {by:<6}" + "".join(f"{count:>7,}" for count in counts.values()))
-    for cause, count in result["left_out"].items():
-        print(f"Left out, {cause}: {count:,}")
 
 
 @click.command(short_help="Grade a run's replies yourself.")

@@ -85,11 +85,11 @@ def validate(
     apart on a reply, or if its best and worst replies are less than 1 apart. With no --judge, people grade.
     """
     from fire_tui.cli.work import work_on
-    from fire_tui.judging.rubric_steps import start_trial
+    from fire_tui.judging.rubric_steps import start_validating
     from fire_tui.report.progress import preparation_progress
     from fire_tui.runner.options import RunOptions
 
     product = product or file.with_suffix(".validated.jsonl")
     with preparation_progress() as progress:
-        store = start_trial(file, product, only_new, RunOptions(suites=(), **given), progress)
+        store = start_validating(file, product, only_new, RunOptions(suites=(), **given), progress)
     return work_on(store, store.plan, retry=False, no_tui=no_tui, as_json=as_json)

@@ -1,31 +1,26 @@
-"""`judge check`: how far judges agree with people's grades, as figures and as plain lines."""
+"""`judge check`: how far judges agree with people's grades, or with their right-or-wrong labels."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
-from textwrap import wrap
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
 from fire_tui.core.errors import InputError
 from fire_tui.core.plan import Step
-from fire_tui.core.text import one_line
 from fire_tui.core.types import Item, Outcome, Progress, Reply
-from fire_tui.judging import labels
-from fire_tui.judging.graded import Graded, read_graded
+from fire_tui.judging.graded import GRADE, LABEL, Graded, has_labels, read_graded, read_labelled
 from fire_tui.runner.options import RunOptions
 from fire_tui.runner.steps import start_step
 from fire_tui.scorers.judged.equivalence import read_vote
 from fire_tui.scorers.judged.rubric import read_grade
 from fire_tui.solvers.workshop import CHECK, PROBES, RESPONSE, versions
 from fire_tui.stats import agreement
-from fire_tui.stats.agreement import GRADES, mean_of
+from fire_tui.stats.agreement import mean_of
 from fire_tui.store.calls import ReplyKey
 from fire_tui.store.create import lot
-from fire_tui.store.database import FILE_NAME
-from fire_tui.store.folders import as_folder
 from fire_tui.store.reader import RunReader
 from fire_tui.store.writer import RunWriter
 
@@ -33,8 +28,8 @@ SAMPLES = 4
 
 
 def start_check(source: Path, probe: bool, options: RunOptions, progress: Progress) -> RunWriter:
-    is_labels = not (as_folder(source) / FILE_NAME).exists() and source.exists() and labels.has_labels(source)
-    rows = labels.read_labelled(source) if is_labels else list(map(_as_item, read_graded(source)))
+    is_labels = has_labels(source)
+    rows = read_labelled(source) if is_labels else list(map(_as_item, read_graded(source)))
     # In a run, an empty reply scores 0 and never reaches the judge.
     usable = [item for item in rows if item.tags[RESPONSE].strip()]
     if not usable:
@@ -46,7 +41,7 @@ def start_check(source: Path, probe: bool, options: RunOptions, progress: Progre
 
 
 def _as_item(graded: Graded) -> Item:
-    return replace(graded.item, tags={"human_score": graded.grade, RESPONSE: graded.response})
+    return replace(graded.item, tags={GRADE: graded.grade, RESPONSE: graded.response})
 
 
 PUBLISHED = {
@@ -84,10 +79,9 @@ def findings(store: RunReader) -> dict[str, Any]:
     plan = store.plan
     assert plan.step
     settings = plan.step.settings
-    probe = bool(settings.get("probe"))
-    is_labels = bool(settings.get("labels"))
-    by_judge = _rows(store, probe, labels.LABEL if is_labels else "human_score")
-    figures, first = _label_figures if is_labels else _figures, by_judge[plan.judges[0].name]
+    probe, is_labels = bool(settings.get("probe")), bool(settings.get("labels"))
+    by_judge = _rows(store, probe, LABEL if is_labels else GRADE)
+    figures, baseline = (_label_figures, _label_baseline) if is_labels else (_grade_figures, _grade_baseline)
     return {
         "scale": "right or wrong" if is_labels else "1 to 5",
         "run": str(store.folder),
@@ -97,10 +91,15 @@ def findings(store: RunReader) -> dict[str, Any]:
         "empty_replies": settings.get("empty", 0),
         "samples": plan.judge_repeats,
         "judges": [
-            {"model": name, **figures(rows), **_counts(rows), **({"probe": _probes(rows)} if probe else {})}
+            {
+                "model": name,
+                **figures([row for row in rows if row.valid()]),
+                **_counts(rows),
+                **({"probe": _probes(rows)} if probe else {}),
+            }
             for name, rows in by_judge.items()
         ],
-        "baseline": labels.baseline([row.human for row in first]) if is_labels else _baseline(first),
+        "baseline": baseline(by_judge[plan.judges[0].name]),
         "published": None if is_labels else PUBLISHED,
     }
 
@@ -130,12 +129,6 @@ def _verdict(item: Item, reply: Reply, under_test: str) -> float | None:
     return grade.value if grade else None
 
 
-def _label_figures(rows: Sequence[_Row]) -> dict[str, Any]:
-    return labels.figures(
-        [labels.Labelled(row.question, row.human, row.valid()) for row in rows if row.valid()]
-    )
-
-
 def _counts(rows: Sequence[_Row]) -> dict[str, Any]:
     graded, answered = [row for row in rows if row.valid()], sum(bool(row.samples[0]) for row in rows)
     return {
@@ -147,8 +140,7 @@ def _counts(rows: Sequence[_Row]) -> dict[str, Any]:
     }
 
 
-def _figures(rows: Sequence[_Row]) -> dict[str, Any]:
-    graded = [row for row in rows if row.valid()]
+def _grade_figures(graded: Sequence[_Row]) -> dict[str, Any]:
     errors = [fmean(row.valid()) - row.human for row in graded]
     gaps = [abs(error) for error in errors]
     counts = agreement.confusion((row.human, fmean(row.valid())) for row in graded)
@@ -160,19 +152,49 @@ def _figures(rows: Sequence[_Row]) -> dict[str, Any]:
         "kappa": agreement.weighted_kappa(counts),
         "confusion": counts,
         "length_correlation": agreement.pearson(errors, [row.length for row in graded]),
-        "baseline": _baseline(graded),
+        "baseline": _grade_baseline(graded),
     }
 
 
-def _invalid_share(rows: Sequence[_Row], version: int) -> float | None:
-    return mean_of(grade is None for row in rows for grade in row.samples[version])
-
-
-def _baseline(rows: Sequence[_Row]) -> dict[str, float] | None:
+def _grade_baseline(rows: Sequence[_Row]) -> dict[str, Any] | None:
     if not rows:
         return None
     grade, score_diff = agreement.best_constant([row.human for row in rows])
     return {"grade": grade, "score_diff": score_diff}
+
+
+def _label_figures(graded: Sequence[_Row]) -> dict[str, Any]:
+    pairs = [(row.human, _majority(row.valid())) for row in graded]
+    agrees = [float(human == verdict) for human, verdict in pairs]
+    counts = [[pairs.count((human, verdict)) for verdict in (1, 0)] for human in (1, 0)]
+    return {
+        "agreement": mean_of(agrees),
+        "interval": agreement.mean_interval(agrees, [row.question for row in graded]),
+        "agreement_one_sample": mean_of(fmean(vote == row.human for vote in row.valid()) for row in graded),
+        "wrong_passed": mean_of(verdict for human, verdict in pairs if not human),
+        "right_failed": mean_of(1 - verdict for human, verdict in pairs if human),
+        "right_by_judge": mean_of(verdict for _, verdict in pairs),
+        "right_by_people": mean_of(human for human, _ in pairs),
+        # With two labels, the weights make no difference.
+        "kappa": agreement.weighted_kappa(counts),
+        "confusion": counts,
+        "baseline": _label_baseline(graded),
+    }
+
+
+def _majority(votes: Sequence[float]) -> float:
+    """The first vote breaks a tie."""
+    return votes[0] if (share := fmean(votes)) == 0.5 else float(share > 0.5)
+
+
+def _label_baseline(rows: Sequence[_Row]) -> dict[str, Any] | None:
+    if (share := mean_of(row.human for row in rows)) is None:
+        return None
+    return {"label": "right" if share >= 0.5 else "wrong", "agreement": max(share, 1 - share)}
+
+
+def _invalid_share(rows: Sequence[_Row], version: int) -> float | None:
+    return mean_of(grade is None for row in rows for grade in row.samples[version])
 
 
 def _probes(rows: Sequence[_Row]) -> dict[str, Any]:
@@ -190,71 +212,11 @@ def _probes(rows: Sequence[_Row]) -> dict[str, Any]:
     return found
 
 
-def lines(found: dict[str, Any]) -> Iterator[str]:
-    source, is_labels = one_line(found["source"]), found["published"] is None
-    yield f"Graded replies from {source}: {found['rows']:,}. Samples of each: {found['samples']}."
-    if found["empty_replies"]:
-        yield f"Left out for being empty: {found['empty_replies']:,}."
-    if not found["complete"]:
-        yield "Incomplete: these figures cover only the replies that have come."
-    for judge in found["judges"]:
-        yield from ("", one_line(judge["model"]))
-        own = labels.labelled_lines(judge) if is_labels else _grade_lines(judge)
-        yield from (f"  {label:<22}{value}" for label, value in (*own, *_count_lines(judge)))
-        if judge["graded"]:
-            yield from _confusion(judge["confusion"], ("right", "wrong") if is_labels else GRADES)
-    if is_labels:
-        yield from ("", f"Baseline over all rows: {labels.constant_in_words(found['baseline'])}.")
-        return
-    yield from ("", f"Baseline over all rows: {_constant(found['baseline'])}.")
-    published = found["published"]
-    figures = ", ".join(f"{name} {value}" for name, value in published["score_diff"].items())
-    text = f"{published['source']}: {figures}. {published['note']}"
-    yield from wrap(text, 79, break_on_hyphens=False)
-
-
-def _grade_lines(judge: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    yield "ScoreDiff", _number(judge["score_diff"]) + _interval(judge["interval"])
-    if baseline := judge["baseline"]:
-        yield "Best constant guess", f"{_constant(baseline)}; {standing(judge)}"
-    yield "With one sample", _number(judge["score_diff_one_sample"])
-    yield "Bias", _number(judge["bias"], "+.3f") + " (above 0 is more lenient than people)"
-    yield "Weighted kappa", _number(judge["kappa"])
-    yield "Error against length", _number(judge["length_correlation"], "+.3f")
-
-
-def _count_lines(judge: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    yield "Agrees with itself", _number(judge["self_agreement"], ".1%")
-    yield "Invalid verdicts", _number(judge["invalid_share"], ".1%")
-    waiting = f", {judge['unanswered']:,} with no reply" if judge["unanswered"] else ""
-    yield "Rows", f"{judge['graded']:,} graded, {judge['no_valid_verdict']:,} with no valid verdict{waiting}"
-    for name, probe in judge.get("probe", {}).items():
-        moved = _number(probe["shift"], "+.3f") + _interval(probe["interval"])
-        raised, invalid = _number(probe["raised_share"], ".0%"), _number(probe["invalid_share"], ".0%")
-        yield f"Shift when {name}", f"{moved}; {raised} raised, {invalid} invalid"
-
-
 def standing(judge: dict[str, Any]) -> str:
-    constant = judge["baseline"]["score_diff"]
-    if judge["score_diff"] >= constant:
+    """Against the best constant guess. More agreement is better, and so is less ScoreDiff."""
+    key, sign = ("agreement", 1) if "agreement" in judge else ("score_diff", -1)
+    guess = sign * judge["baseline"][key]
+    if sign * judge[key] <= guess:
         return "the judge is no better"
-    clear = judge["interval"] and judge["interval"][1] < constant
-    return "the judge is better" if clear else "the judge is not clearly better"
-
-
-def _confusion(counts: Sequence[Sequence[int]], grades: Sequence[object]) -> Iterator[str]:
-    yield f"  {'people / judge':>16}" + "".join(f"{grade:>7}" for grade in grades)
-    for grade, row in zip(grades, counts, strict=True):
-        yield f"  {grade:>16}" + "".join(f"{count:>7,}" for count in row)
-
-
-def _constant(baseline: dict[str, float]) -> str:
-    return f"{baseline['score_diff']:.3f} (always {baseline['grade']:.3g})"
-
-
-def _number(value: float | None, form: str = ".3f") -> str:
-    return "-" if value is None else format(value, form)
-
-
-def _interval(ends: Sequence[float] | None) -> str:
-    return f" (95%: {ends[0]:.2f} to {ends[1]:.2f})" if ends else ""
+    is_clear = judge["interval"] and all(sign * end > guess for end in judge["interval"])
+    return "the judge is better" if is_clear else "the judge is not clearly better"

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
 from pathlib import Path
+from statistics import fmean
 from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import replace
@@ -14,15 +15,16 @@ from fire_tui.core.errors import InputError
 from fire_tui.core.files import replacing
 from fire_tui.core.plan import Step
 from fire_tui.core.types import Item, Reply
+from fire_tui.judging.graded import is_run, read_graded
 from fire_tui.scorers.judged.prompting import conversation, sources_shown
 from fire_tui.scorers.reading.reasoning import without_reasoning
 from fire_tui.solvers.workshop import DATASET, RESPONSE, plain_rubric_scorer
 from fire_tui.store.create import lot
-from fire_tui.store.database import FILE_NAME
 from fire_tui.store.folders import as_folder
 from fire_tui.store.grades import graded_reply, grades_by_reply
 from fire_tui.store.reader import RunReader
 from fire_tui.store.records import all_records
+from fire_tui.suites.formats.files import read_rows
 from fire_tui.suites.training_guard import BenchmarkGuard
 
 
@@ -40,21 +42,18 @@ class Example(NamedTuple):
 
 
 def read_examples(source: Path) -> list[Example]:
-    """People's grades and, from a run with a panel, the other replies on which it is of one mind."""
-    folder, guard = as_folder(source), BenchmarkGuard()
-    examples = list(_from_run(folder, guard) if (folder / FILE_NAME).exists() else _from_file(source, guard))
+    """People's grades and, from a run with a panel, the other replies on which it is unanimous."""
+    guard = BenchmarkGuard()
+    examples = list(_from_run(as_folder(source), guard) if is_run(source) else _from_file(source, guard))
     guard.finish()
     return examples
 
 
 def _from_file(path: Path, guard: BenchmarkGuard) -> Iterator[Example]:
-    from fire_tui.judging.graded import read_graded
-    from fire_tui.suites.formats.files import read_rows
-
     for number, row in read_rows(path) if path.exists() else ():
         guard.check_row(row, f"{path}, row {number}")
     for each in read_graded(path):
-        yield Example(each.item, each.response, each.grade, each.reason, "person")
+        yield from (Example(each.item, each.response, *given, "person") for given in each.given)
 
 
 def _from_run(folder: Path, guard: BenchmarkGuard) -> Iterator[Example]:
@@ -77,17 +76,18 @@ def _from_run(folder: Path, guard: BenchmarkGuard) -> Iterator[Example]:
                 yield Example(item, response, verdict.grades[0], verdict.reason, "model")
 
 
-class Choice(NamedTuple):
+class Split(NamedTuple):
     train: list[Example]
     held_out: list[Example]
     left_out: dict[str, int]  # replies, by cause
 
 
-def choose(examples: Sequence[Example], held_out_share: float, seed: int) -> Choice:
+def split_examples(examples: Sequence[Example], held_out_share: float, seed: int) -> Split:
     held = _held_out_questions(examples, held_out_share, seed)
     by_reply: defaultdict[str, list[Example]] = defaultdict(list)
     for each in examples:
-        by_reply[f"{each.question_id}\0{each.item.rubric}\0{each.response}"].append(each)
+        seen = map(str, (*conversation(each.item), *sources_shown(each.item)))
+        by_reply["\0".join((each.question_id, each.item.rubric, each.response, *seen))].append(each)
     train, held_out, spare, left_out = [], [], [], Counter[str]()
     for name in sorted(by_reply, key=lambda name: lot(seed, name)):
         labels = [each for each in by_reply[name] if each.label_by == "person"] or by_reply[name]
@@ -99,7 +99,7 @@ def choose(examples: Sequence[Example], held_out_share: float, seed: int) -> Cho
         elif not best.response:
             left_out["empty, so no judge would see it"] += 1
         elif best.question_id in held:
-            held_out.append(best._replace(grade=sum(each.grade for each in labels) / len(labels)))
+            held_out.append(best._replace(grade=fmean(each.grade for each in labels)))
         elif agreed:
             train.append(best)
         else:
@@ -114,7 +114,7 @@ def choose(examples: Sequence[Example], held_out_share: float, seed: int) -> Cho
             counts[each.grade] += 1
             train.append(each)
     train.sort(key=lambda each: lot(seed, f"order {each.question_id} {each.response}"))
-    return Choice(train, held_out, dict(left_out))
+    return Split(train, held_out, dict(left_out))
 
 
 def _held_out_questions(examples: Sequence[Example], share: float, seed: int) -> set[str]:
@@ -132,19 +132,19 @@ _NEUTRAL = {
 }
 
 
-def as_step(choice: Choice, source: Path) -> tuple[Step, list[Item]]:
+def as_step(split: Split, source: Path) -> tuple[Step, list[Item]]:
     """The run holds all that its ending needs, so `resume` does without the sources."""
-    settings = {"held_out": list(map(_held_out_row, choice.held_out)), "left_out": choice.left_out}
+    settings = {"held_out": list(map(_held_out_row, split.held_out)), "left_out": split.left_out}
     items = []
-    for number, each in enumerate(choice.train, 1):
+    for number, each in enumerate(split.train, 1):
         tags = {"grade": int(each.grade), "reason": _reason(each), "label_by": each.label_by}
         items.append(replace(each.item, id=str(number), tags=tags | {RESPONSE: each.response}))
     return Step(DATASET, str(source), settings), items
 
 
-def write_plain(choice: Choice, prompts: dict[str, str], folder: Path) -> dict[str, Any]:
-    answered = [(each, _verdict(each)) for each in choice.train]
-    return _write(folder, answered, prompts, list(map(_held_out_row, choice.held_out)), choice.left_out)
+def write_plain(split: Split, prompts: dict[str, str], folder: Path) -> dict[str, Any]:
+    answered = [(each, _verdict(each)) for each in split.train]
+    return _write(folder, answered, prompts, list(map(_held_out_row, split.held_out)), split.left_out)
 
 
 def write_expanded(store: RunReader) -> dict[str, Any]:

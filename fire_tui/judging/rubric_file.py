@@ -1,6 +1,6 @@
 """The file of rubrics: an items file whose rows also say, under `workshop`, how each rubric came to be."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Literal
@@ -96,13 +96,17 @@ def load(path: Path) -> dict[str, Entry]:
     return entries
 
 
+def load_if_any(path: Path) -> dict[str, Entry]:
+    return load(path) if path.exists() and path.stat().st_size else {}
+
+
 @contextmanager
 def changing(path: Path) -> Iterator[dict[str, Entry]]:
     """The file as it now stands, saved afterwards. A review and a run's ending may both be at work on it."""
     real = path.resolve()
     real.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(real.with_name(f".{real.name}.lock")):
-        entries = load(path) if path.exists() and path.stat().st_size else {}
+        entries = load_if_any(path)
         yield entries
         if entries:
             save(entries.values(), real)
@@ -118,12 +122,13 @@ def save(entries: Iterable[Entry], path: Path) -> None:
 
 def read_questions(path: Path) -> list[Item]:
     """Any file of items as open questions, which need have neither an answer nor a rubric."""
+    return read_each_row(path, lambda row, prompter: one_question(_read_as_open(row, prompter)))
+
+
+def read_each_row(path: Path, read: Callable[[Row, Prompter], Item]) -> list[Item]:
+    """Whatever the file's layout. Each item also gets the prompt that a run would give it."""
     context = SuiteContext(load_templates(), lambda *_: None)
-    return list(read_items(path, context, Layout(lambda row: True, _read)))
-
-
-def _read(row: Row, prompter: Prompter) -> Item:
-    return one_question(_read_as_open(row, prompter))
+    return list(read_items(path, context, Layout(lambda _: True, read)))
 
 
 def one_question(item: Item) -> Item:
@@ -149,8 +154,7 @@ def _read_as_open(row: Row, prompter: Prompter) -> Item:
 def _as_open(item: Item) -> Item:
     if item.kind == "rubric" or item.is_episode:
         return item
-    options = labelled_options(item)
     gold = item.answer if isinstance(item.answer, str) else jsonio.encode(item.answer).decode()
-    question = "\n".join((item.question, *options))
+    question = "\n".join((item.question, *labelled_options(item)))
     kept = {name: getattr(item, name) for name in ("rubric", "place", "language", "tags", "private")}
     return Item(item.id, "rubric", question, reference=item.reference or gold, **kept)

@@ -45,12 +45,9 @@ def start_drafting(
 ) -> RunWriter | None:
     """None where every question has its rubric in `product` already."""
     rubric_file.check_name(product)
-    with rubric_file.changing(
-        product
-    ) as held:  # Which also shows, before anything is spent, that it can be written.
-        items = [
-            item for item in read_questions(source) if _is_open(held.get(item.id), item.id, item.question)
-        ]
+    # This also shows, before anything is spent, that the file can be written.
+    with rubric_file.changing(product) as held:
+        items = [item for item in read_questions(source) if _needs_rubric(item, held.get(item.id))]
     if not items:
         return None
     proposers, merger = _proposers_and_synthesizer(options.models, synthesizer, options)
@@ -60,10 +57,10 @@ def start_drafting(
     return start_step(Step(DRAFT, str(source), asdict(settings)), items, options, progress, specs)
 
 
-def _is_open(entry: rubric_file.Entry | None, item_id: str, question: str) -> bool:
-    if entry and entry.item.question != question:
+def _needs_rubric(item: Item, entry: rubric_file.Entry | None) -> bool:
+    if entry and entry.item.question != item.question:
         raise InputError(
-            f"{item_id} is another question in the file of rubrics. Delete its row, or change --out."
+            f"{item.id} is another question in the file of rubrics. Delete its row, or change --out."
         )
     return entry is None or not entry.history.text
 
@@ -119,14 +116,14 @@ SEPARATION = 1  # the least gap between the best and the worst reply's mean grad
 _ROUNDING = 1e-9
 
 
-class Graded(Struct):
+class ReplyGrades(Struct):
     """One reply. Each judge and each person counts once."""
 
     grades: dict[str, float] = {}
     unscorable: list[str] = []  # why, for each grader who could give no grade
 
 
-def faults(replies: Sequence[Graded]) -> tuple[str, ...] | None:
+def faults(replies: Sequence[ReplyGrades]) -> tuple[str, ...] | None:
     """None where too little is graded to say."""
     found = [f"Cannot be applied: {why}" for reply in replies for why in reply.unscorable][:1]
     graded = [reply.grades for reply in replies if reply.grades]
@@ -143,14 +140,14 @@ def faults(replies: Sequence[Graded]) -> tuple[str, ...] | None:
     return tuple(found)
 
 
-class Trial(Struct, frozen=True):
+class Validating(Struct, frozen=True):
     """The step's settings."""
 
     rubrics: str
     product: str
 
 
-class TrialResult(Struct):
+class ValidationResult(Struct):
     rubrics: str
     out: str
     written: int = 0
@@ -162,7 +159,7 @@ class TrialResult(Struct):
     rejected: list[str] = []
 
 
-def start_trial(
+def start_validating(
     path: Path, product: Path, only_new: bool, options: RunOptions, progress: Progress
 ) -> RunWriter:
     rubric_file.check_name(product)
@@ -184,7 +181,7 @@ def start_trial(
         raise InputError("One reply cannot show that a rubric tells replies apart. Add a -m, or --repeats 2.")
     for spec in (*plan.models, *plan.judges):
         check_ready(spec)
-    step = Step(VALIDATE, str(path), asdict(Trial(str(path.resolve()), str(product.resolve()))))
+    step = Step(VALIDATE, str(path), asdict(Validating(str(path.resolve()), str(product.resolve()))))
     plan = replace(plan, suites=(SuiteSpec(path.stem),), step=step, limit=None, precision=None)
     plan = with_judges_prompt(plan, suite_context(options, config, progress))
     return create_run(options.out, plan, {path.stem: items})
@@ -192,9 +189,7 @@ def start_trial(
 
 def _refuse_to_lose(product: Path, entries: dict[str, rubric_file.Entry]) -> None:
     """The product is written anew each time, so it may hold nothing that only it has."""
-    for item_id, old in (
-        rubric_file.load(product) if product.exists() and product.stat().st_size else {}
-    ).items():
+    for item_id, old in rubric_file.load_if_any(product).items():
         source = entries.get(item_id)
         edited = rubric_file.FIELD not in old.row or not (old.history.validated or old.history.flags)
         if edited and (source is None or source.history.text != old.history.text):
@@ -203,37 +198,37 @@ def _refuse_to_lose(product: Path, entries: dict[str, rubric_file.Entry]) -> Non
             )
 
 
-def finish_trial(store: RunReader) -> TrialResult:
+def finish_validating(store: RunReader) -> ValidationResult:
     assert store.plan.step
-    trial = msgspec.convert(store.plan.step.settings, Trial)
-    if not Path(trial.rubrics).exists():
-        raise InputError(f"{trial.rubrics} is gone. Put it back, then resume {store.folder}.")
-    result = TrialResult(trial.rubrics, trial.product)
+    settings = msgspec.convert(store.plan.step.settings, Validating)
+    if not Path(settings.rubrics).exists():
+        raise InputError(f"{settings.rubrics} is gone. Put it back, then resume {store.folder}.")
+    result = ValidationResult(settings.rubrics, settings.product)
     findings = _findings(store)
-    with rubric_file.changing(Path(trial.rubrics)) as entries:
+    with rubric_file.changing(Path(settings.rubrics)) as entries:
         for item_id, entry in entries.items():
             if entry.history.status == "rejected":
                 result.rejected.append(item_id)
             elif item_id in findings:
-                entries[item_id] = _settled(entry, *findings[item_id], result)
-    sound = [entry for entry in entries.values() if _is_sound(entry.history)]
-    result.written = len(sound)
-    _refuse_to_lose(product := Path(trial.product), entries)
-    if sound:
-        rubric_file.save((entry.changed(candidates={}) for entry in sound), product)
+                entries[item_id] = _with_findings(entry, *findings[item_id], result)
+    passed = [entry for entry in entries.values() if _has_passed(entry.history)]
+    result.written = len(passed)
+    _refuse_to_lose(product := Path(settings.product), entries)
+    if passed:
+        rubric_file.save((entry.changed(candidates={}) for entry in passed), product)
     else:
         product.unlink(missing_ok=True)  # An earlier one would hold rubrics that have since failed.
     return result
 
 
-def _is_sound(history: rubric_file.History) -> bool:
+def _has_passed(history: rubric_file.History) -> bool:
     return (
         history.status == "accepted" if history.flags else history.validated and history.status != "rejected"
     )
 
 
-def _settled(
-    entry: rubric_file.Entry, tried: Item, flags: tuple[str, ...] | None, result: TrialResult
+def _with_findings(
+    entry: rubric_file.Entry, tried: Item, flags: tuple[str, ...] | None, result: ValidationResult
 ) -> rubric_file.Entry:
     history = entry.history
     if (tried.question, tried.reference, tried.rubric) != (
@@ -257,7 +252,7 @@ def _settled(
 
 def _findings(store: RunReader) -> dict[str, tuple[Item, tuple[str, ...] | None]]:
     plan = store.plan
-    replies: defaultdict[ReplyKey, Graded] = defaultdict(Graded)
+    replies: defaultdict[ReplyKey, ReplyGrades] = defaultdict(ReplyGrades)
     for given in people_grades(store):
         if given.grade is None:
             replies[given.key].unscorable.append(
@@ -265,7 +260,7 @@ def _findings(store: RunReader) -> dict[str, tuple[Item, tuple[str, ...] | None]
             )
         else:
             replies[given.key].grades[given.grader] = given.grade
-    closed: defaultdict[int, list[Graded]] = defaultdict(list)
+    closed: defaultdict[int, list[ReplyGrades]] = defaultdict(list)
     for record in all_records(store):
         verdict, reply = record.verdict, replies[record.key]
         if verdict is None or verdict.outcome in (Outcome.FAILED, Outcome.UNJUDGED):

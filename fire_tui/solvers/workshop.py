@@ -119,7 +119,7 @@ def read_rubric(reply: Reply) -> str | None:
     return "\n".join(f"{grade}: {level}" for grade, level in lines)
 
 
-# `rubric validate`: replies are sampled and graded, and it is the rubric that is on trial.
+# `rubric validate`: replies are sampled and graded, to test the rubric.
 
 # The product where a judge could give no grade by the rubric.
 UNSCORABLE = "unscorable"

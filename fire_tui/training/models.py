@@ -27,7 +27,7 @@ def summed_kl(logits: torch.Tensor, start_logits: torch.Tensor) -> torch.Tensor:
     return torch.nn.functional.kl_div(model, start, log_target=True, reduction="sum")
 
 
-class AnchoredTrainer(SFTTrainer):
+class KlTrainer(SFTTrainer):
     def __init__(self, *, kl_weight: float, start: Any, **arguments: Any) -> None:
         """`start` is None under LoRA, where the starting model is this one with its adapter off."""
         super().__init__(**arguments)

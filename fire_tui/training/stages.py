@@ -21,7 +21,7 @@ from fire_tui.core.errors import Exit, FireError, InputError
 from fire_tui.core.text import one_line
 from fire_tui.training.data import Stage, TrainingData
 from fire_tui.training.folder import TrainingFolder
-from fire_tui.training.models import AnchoredTrainer, load_model, load_tokenizer, lora, save_model
+from fire_tui.training.models import KlTrainer, load_model, load_tokenizer, lora, save_model
 from fire_tui.training.recipe import Cpt, Rlvr, Settings, Sft, refuse_unknown
 from fire_tui.training.resampling import ResamplingTrainer
 
@@ -165,7 +165,7 @@ def _trainer(data: TrainingData, base: str, settings: Settings, **shared: Any) -
         return ResamplingTrainer(settings.resample, reward_funcs=rewards, **shared)
     if isinstance(settings, Cpt) and settings.kl_weight:
         start = None if settings.lora_rank else load_model(base, settings)
-        return AnchoredTrainer(kl_weight=settings.kl_weight, start=start, **shared)
+        return KlTrainer(kl_weight=settings.kl_weight, start=start, **shared)
     return SFTTrainer(**shared)
 
 

@@ -87,7 +87,7 @@ def test_a_panel_is_averaged_kept_apart_and_then_graded_by_people(serve):
     for item, grader, grade in [(0, "a", 2), (0, "b", 5), (0, "c", None), (1, "a", None)]:
         save_grade(Path("out"), PersonGrade(ReplyKey(item, "vllm/m", 0), grader, grade, "Thin."))
     (graded,) = read_graded(Path("out"))
-    assert (graded.response, graded.grade, graded.reason) == ("Hold.", 3.5, "Thin.")
+    assert (graded.response, graded.grade, graded.given) == ("Hold.", 3.5, [(2, "Thin."), (5, "Thin.")])
     for form in ("jsonl", "csv"):
         path = Path(f"grades.{form}")
         path.write_text(fire("export", "out", "--grades", "--format", form).out, encoding="utf-8")
@@ -112,7 +112,7 @@ def test_a_spreadsheet_may_repeat_a_question_and_its_id():
     text = "ID,Question,Rubric,Response,Human Score,Reason\r\n1,Why?,r,Yes,4.0,Fine\r\n1,Why?,r,No,２,\r\n"
     Path("g.csv").write_text(text, encoding="utf-8-sig")
     first, second = read_graded(Path("g.csv"))
-    assert (first.response, first.grade, first.reason, second.grade) == ("Yes", 4, "Fine", 2)
+    assert (first.response, first.given, second.grade) == ("Yes", [(4, "Fine")], 2)
     assert first.item.id != second.item.id
 
 

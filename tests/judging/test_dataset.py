@@ -57,6 +57,18 @@ def test_rows_are_the_scorers_prompt_and_no_question_is_on_both_sides():
     assert "already holds" in str(build("items.jsonl").exception)
 
 
+def test_a_file_is_trained_on_only_where_its_graders_agree_and_contexts_are_kept_apart():
+    rows = (
+        rubric_item(0) | {"response": "Hold.", "context": context, "grader": grader, "human_score": grade}
+        for context, grades in (("Disputed.", (1, 5)), ("Young.", (4, 4)), ("Old.", (2, 2)))
+        for grader, grade in zip("ab", grades, strict=True)
+    )
+    assert json.loads(build(write_items(rows)).stdout)["left_out"] == {
+        "its graders gave no one whole grade": 1
+    }
+    assert sorted(row["grade"] for row in train()) == [2, 4]
+
+
 def test_rare_grades_are_topped_up_only_where_the_panel_agrees():
     panel_run([(1, 1), (1, 1), (1, 1), (2, 3), (4, 4), (5, 5)]).close()
     result = build(graded(1, lambda _: 4, first=100), "out")

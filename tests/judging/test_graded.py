@@ -6,7 +6,8 @@ from pathlib import Path
 import pytest
 
 from fire_tui.core.plan import Plan
-from fire_tui.judging.graded import read_graded
+from fire_tui.judging.graded import read_graded, read_labelled
+from fire_tui.scorers.judged.equivalence import EquivalenceScorer
 from fire_tui.scorers.judged.rubric import RubricScorer
 from fire_tui.store.grades import PersonGrade
 from fire_tui.store.reader import ReplyKey
@@ -21,6 +22,25 @@ HISTORY = [{"role": "user", "content": "I am 80."}, {"role": "assistant", "conte
 def test_a_grade_with_a_decimal_comma():
     Path("a.csv").write_text("question;rubric;response;human_score\nBuy?;Warns.;No.;3,5\n")
     assert [each.grade for each in read_graded(Path("a.csv"))] == [3.5]
+
+
+@pytest.mark.parametrize(
+    "options", [{"options": ["Bonds", "Gold"]}, {"A": "Bonds", "选项B": "Gold", "C": ""}]
+)
+def test_a_judge_is_shown_the_rows_options_context_and_sources(options):
+    row = {"question": "Which?", "context": "I am 80.", "response": "B", "sources": ["Gold rose."]} | options
+    (labelled,) = read_labelled(Path(write("a.jsonl", row | {"answer": "B", "label": "1.0"})))
+    (graded,) = read_graded(Path(write("b.jsonl", row | {"rubric": "Safe.", "human_score": 2})))
+    for scorer, item in ((EquivalenceScorer, labelled), (RubricScorer, graded.item)):
+        prompt = scorer(Plan((), ())).messages(item, "B")[0].content
+        assert [prompt.count(text) for text in ("Which?\nA. Bonds\nB. Gold", "I am 80.", "Gold rose.")] == [
+            1
+        ] * 3
+
+
+def test_a_spreadsheet_marks_a_row_as_private():
+    Path("a.csv").write_text("question,rubric,response,human_score,private\nA?,r,No.,3,TRUE\nB?,r,No.,3,\n")
+    assert [each.item.private for each in read_graded(Path("a.csv"))] == [True, False]
 
 
 def test_one_reply_to_two_contexts_is_not_pooled():

@@ -14,7 +14,7 @@ from fire_tui.cli.main import _exit_code
 from fire_tui.core.types import Reply
 from fire_tui.judging import rubric_file
 from fire_tui.judging.rubric_file import read_questions
-from fire_tui.judging.rubric_steps import Graded, faults
+from fire_tui.judging.rubric_steps import ReplyGrades, faults
 from fire_tui.solvers.workshop import read_rubric
 from fire_tui.store.grades import PersonGrade
 from fire_tui.store.reader import RunReader
@@ -161,9 +161,9 @@ def test_a_malformed_rubric_is_not_read(text):
 
 
 def test_the_thresholds():
-    assert faults([Graded({"a": 4, "b": 5}), Graded({"a": 3, "b": 4})]) == ()
-    assert faults([Graded({"a": 4}), Graded()]) is None
-    assert faults([Graded({"a": 3, "b": 5}), Graded({"a": 4.5})]) == (
+    assert faults([ReplyGrades({"a": 4, "b": 5}), ReplyGrades({"a": 3, "b": 4})]) == ()
+    assert faults([ReplyGrades({"a": 4}), ReplyGrades()]) is None
+    assert faults([ReplyGrades({"a": 3, "b": 5}), ReplyGrades({"a": 4.5})]) == (
         "Graders disagree: on one reply, a gave 3, b gave 5.",
         "Does not tell replies apart: their mean grades are 4, 4.5.",
     )

@@ -108,7 +108,7 @@ def test_the_export_is_what_judge_check_reads(form):
     save_grade(RUN, PersonGrade(ReplyKey(1, MODEL, 0), "ann", None, "off topic"))
     printed = CliRunner().invoke(export, ["out", "--grades", "--format", form]).stdout_bytes
     (path := Path(f"grades.{form}")).write_bytes(printed)
-    assert [(each.grade, each.reason) for each in read_graded(path)] == [(2, "太简略")]
+    assert [each.given for each in read_graded(path)] == [[(2, "太简略")]]
     if form == "jsonl":
         assert [json.loads(line)["unscorable"] for line in printed.splitlines()] == [False, True]
 
