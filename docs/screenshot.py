@@ -1,6 +1,10 @@
-"""Draws the README's picture from a real run: python docs/screenshot.py RUN_FOLDER
+"""Draws the manual's pictures from real runs: a run's dashboard, or the top of a report.
 
-It needs rsvg-convert (Debian: librsvg2-bin) and the DejaVu Sans Mono font.
+    python docs/screenshot.py RUN_FOLDER
+    python docs/screenshot.py runs/first --to docs/tutorial-dashboard.png
+    python docs/screenshot.py report.html --to docs/tutorial-report.png
+
+A dashboard needs rsvg-convert (Debian: librsvg2-bin) and the DejaVu Sans Mono font. A report needs chromium.
 """
 
 import argparse
@@ -61,14 +65,28 @@ def _box(x: int, y: int, cells: int, share: float, colour: str) -> str:
     return f'<rect x="{x}" y="{top}" width="{cells * _WIDTH}" height="{height}" fill="{colour}"/>'
 
 
+def save_report(page: Path, path: Path) -> None:
+    offline = [
+        "--disable-background-networking",
+        "--no-proxy-server",
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+    ]
+    picture = ["--hide-scrollbars", "--window-size=1000,900", f"--screenshot={path.resolve()}"]
+    command = ["chromium", "--headless", "--no-sandbox", *offline, *picture, page.resolve().as_uri()]
+    subprocess.run(command, check=True, capture_output=True)
+
+
 async def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", type=Path)
+    parser.add_argument("source", type=Path)
     parser.add_argument("--to", type=Path, default=Path(__file__).with_name("dashboard.png"))
     arguments = parser.parse_args()
+    if arguments.source.suffix == ".html":
+        save_report(arguments.source, arguments.to)
+        return
     os.environ.pop("NO_COLOR", None)
     os.environ.update(COLORTERM="truecolor", FIRE_TUI_LANGUAGE="en")
-    with RunReader(arguments.folder) as store:
+    with RunReader(arguments.source) as store:
         async with Dashboard([StoredRun(store)]).run_test(size=SIZE) as pilot:
             await pilot.pause(0.5)
             save_picture(pilot.app, arguments.to)

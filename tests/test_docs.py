@@ -10,7 +10,7 @@ import pytest
 from fire_tui.cli.main import fire_tui
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("examples/**/*.md")])
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/**/*.md")])
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
@@ -38,13 +38,13 @@ def test_every_relative_link_resolves(page):
 
 def test_the_readme_leads_to_every_page():
     linked = {ROOT / name for name, _ in relative_links(ROOT / "README.md")}
-    assert {*ROOT.glob("docs/*.md"), ROOT / "README.zh.md"} <= linked
+    assert {*ROOT.glob("docs/**/*.md"), ROOT / "README.zh.md"} <= linked
 
 
 @every_page
 def test_examples_use_commands_and_options_that_exist(page):
     scripts = re.findall(r"(?ms)^```sh$(.*?)^```", page.read_text(encoding="utf-8"))
-    lines = re.findall(r"(?m)^fire-tui (.*)", "".join(scripts).replace("\\\n", ""))
+    lines = re.findall(r"(?m)^fire-tui (.*?)(?: \| .*)?$", "".join(scripts).replace("\\\n", ""))
     for line in lines + re.findall(r"`fire-tui ([a-z][^`]*)`", prose(page)):
         words, command = shlex.split(line, comments=True), fire_tui
         while words and isinstance(command, click.Group):

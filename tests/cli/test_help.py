@@ -25,7 +25,7 @@ def test_the_help_of_run_opens_with_five_options():
     ]
 
 
-@pytest.mark.parametrize("command", commands(), ids=lambda command: command.name)
+@pytest.mark.parametrize("command", [*commands()], ids=lambda command: command.name)
 def test_help_lists_every_option_once_and_in_short_lists(command):
     found = sections(command).values()
     listed = [flag for flags in found for flag in flags if flag != "--help"]
