@@ -174,6 +174,7 @@ class _FirstRequest(BaseException):
     """Stands in for `Ask`, and ends the solver with its first request."""
 
     conversation = "0" * 32
+    is_application = True  # so that the request has all that any provider reads
     request: Request
 
     async def __call__(self, request: Request) -> Reply:
