@@ -29,14 +29,15 @@ def unpacked(message: Message) -> Any:
     """A copy, which the caller may change."""
 
     def restore(value: Any) -> Any:
-        if isinstance(value, list):
-            return [restore(each) for each in value]
-        if not isinstance(value, dict):
-            return value
-        if span := value.get("$text"):
-            return message.content[span[0] : span[1]]
-        if span := value.get("$reasoning"):
-            return message.reasoning[span[0] : span[1]]
-        return {name: restore(each) for name, each in value.items()}
+        match value:
+            case {"$text": [int(start), int(end)]}:
+                return message.content[start:end]
+            case {"$reasoning": [int(start), int(end)]}:
+                return message.reasoning[start:end]
+            case dict():
+                return {name: restore(each) for name, each in value.items()}
+            case list():
+                return [restore(each) for each in value]
+        return value
 
     return restore(message.native)

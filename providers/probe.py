@@ -32,6 +32,7 @@ class Probe:
         self._spec, self._host = self._route.spec, self._route.host
         self._may_have_metrics = self._host.self_hosted
         self.is_ollama = self._host.cuts_prompts
+        self.is_litellm = False
         self._digest = ""
         self._cuts_at: int | None = None
 
@@ -48,6 +49,7 @@ class Probe:
                 raise self._connection.error(failure)
             return ServerInfo()
         listed = read_listing(body)
+        self.is_litellm |= bool(listed) and all(model.may_be_litellms for model in listed)
         ours = next((model for model in listed if self._spec.model in model.names), None)
         requests.learn_context(ours.context if ours else None)
         if ours and ours.owned_by == "vllm" and dialect.path == "responses":

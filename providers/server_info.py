@@ -22,6 +22,7 @@ class _Meta(Struct):
 class ListedModel(Struct):
     id: str
     owned_by: object = None
+    created: object = None
     aliases: list[str] | None = None
     root: str | None = None  # vLLM: the weights behind the name
     max_model_len: int | None = None
@@ -35,6 +36,11 @@ class ListedModel(Struct):
     @property
     def may_be_ollamas(self) -> bool:
         return self.owned_by == "library" or (":" in self.id and not (self.root or self.meta))
+
+    @property
+    def may_be_litellms(self) -> bool:
+        """It gives every model the owner and the date of OpenAI's gpt-3.5-turbo."""
+        return self.created == 1677610602
 
     @property
     def context(self) -> int | None:
@@ -104,8 +110,7 @@ _LIMITS = {
     "output_tokens": ["anthropic-ratelimit-output-tokens-limit"],
     "at_once": _gateway("max_parallel_requests"),
 }
-_HEADERS = [name for names in _LIMITS.values() for name in names]
-_ABSENT = (None,) * len(_HEADERS)
+_HEADERS = {name for names in _LIMITS.values() for name in names}
 _PERIODS = {
     f"x-ratelimit-limit-{kind}": f"x-ratelimit-renewalperiod-{kind}" for kind in ("requests", "tokens")
 }
@@ -115,15 +120,15 @@ class QuotaReader:
     __slots__ = ("_at_once", "_quota", "_values")
 
     def __init__(self) -> None:
-        self._values: tuple[str | None, ...] = _ABSENT
+        self._values: tuple[str | None, ...] = ()
         self._quota: Quota | None = None
         self._at_once: int | None = None  # as a refusal stated it
 
     def read(self, headers: Mapping[str, str]) -> Quota | None:
         """The same object for as long as the limits stay the same."""
-        values = tuple(map(headers.get, _HEADERS))
-        if values == _ABSENT:
+        if _HEADERS.isdisjoint(map(str.lower, headers)):
             return None
+        values = tuple(map(headers.get, _HEADERS))
         if values != self._values:
             self._values = values
             rates = {field: _lowest(names, headers) for field, names in _LIMITS.items()}

@@ -110,7 +110,12 @@ def main() -> None:
 
         if is_interactive():
             sys.exit(launch(_exit_code))
-    sys.exit(_exit_code(None, []))
+    code = _exit_code(None, [])
+    if "fire_tui.tools.python_file" in sys.modules:
+        from fire_tui.providers.applications.caller import exit_soon
+
+        exit_soon(code)
+    sys.exit(code)
 
 
 def _exit_code(arguments: Sequence[str] | None, errors: list[str]) -> int:

@@ -28,6 +28,7 @@ class Evidence(Struct, frozen=True, gc=False):
     is_rest: bool = False  # it finishes a reply that earlier requests began
     weights: str = ""  # as in `ServerInfo`, where they can change with no restart
     cuts_at: int | None = None  # the context of a server that cuts longer prompts and does not say so
+    unsure_end: bool = False  # a gateway would have given this finish reason to half a reply too
 
 
 _NO_EVIDENCE = Evidence()

@@ -27,17 +27,23 @@ _TYPES: dict[str, tuple[type, ...]] = {
     "boolean": (bool,),
     "null": (type(None),),
 }
+
+
+def _is_multiple(value: float, step: float) -> bool:
+    """As they are written: 0.3 is a multiple of 0.1."""
+    try:
+        return not step or Fraction(str(value)) % Fraction(str(step)) == 0
+    except ValueError:  # not finite
+        return False
+
+
 # By keyword: the types that it is about, its test, and its words.
 _BOUNDS: dict[str, tuple[tuple[type, ...], Callable[[Any, Any], bool], str]] = {
     "minimum": ((int, float), ge, "be at least {}"),
     "maximum": ((int, float), le, "be at most {}"),
     "exclusiveMinimum": ((int, float), gt, "be above {}"),
     "exclusiveMaximum": ((int, float), lt, "be below {}"),
-    "multipleOf": (
-        (int, float),
-        lambda value, step: not step or Fraction(str(value)) % Fraction(str(step)) == 0,
-        "be a multiple of {}",
-    ),
+    "multipleOf": ((int, float), _is_multiple, "be a multiple of {}"),
     "minLength": ((str,), lambda value, least: len(value) >= least, "have at least {} characters"),
     "maxLength": ((str,), lambda value, most: len(value) <= most, "have at most {} characters"),
     "minItems": ((list,), lambda value, least: len(value) >= least, "have at least {} entries"),

@@ -25,7 +25,7 @@ from fire_tui.runner.start import prepare
 from fire_tui.runner.work import work
 from fire_tui.store.create import create_run
 from fire_tui.suites.casework.world import open_world
-from fire_tui.tools.calling import as_error, as_result, checked, of_world
+from fire_tui.tools.calling import as_error, checked, of_world
 
 if TYPE_CHECKING:
     from mcp.server.lowlevel import Server
@@ -93,12 +93,9 @@ class ServedEpisode:
                 self._not_kept = error  # for the user, where the agent could do nothing about it
             return Reply("The episode is over.")
         self._calls.append(call := ToolCall(name, json.dumps(arguments)))
-        if isinstance(refusal := checked(call, self._tools), Reply):
-            return refusal
-        try:
-            return as_result(self._world.call(name, arguments), _MOST_CHARACTERS)
-        except ToolError as error:
-            return as_error(error)
+        if isinstance(found := checked(call, self._tools), Reply):
+            return found
+        return self._tools[name].result(found[1], _MOST_CHARACTERS)
 
     def close(self) -> None:
         """Keeps the work of an agent that left without finishing. One that only listed the tools did none."""

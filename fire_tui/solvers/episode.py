@@ -1,12 +1,13 @@
 """Conversations and agents: the model is asked until it has answered every turn, and its calls are run."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
 from msgspec.structs import replace
 
-from fire_tui.core.errors import CallError, OverQuotaError, ToolError, TooLongError
+from fire_tui.core.errors import CallError, OverQuotaError, ToolError, TooLongError, ToolServerError
 from fire_tui.core.plan import Plan
 from fire_tui.core.protocols import World
 from fire_tui.core.transcript import Entry, Episode, calls_to_run, returned, said
@@ -15,7 +16,7 @@ from fire_tui.engine.ask import Ask
 from fire_tui.solvers import ask_once
 from fire_tui.tools.calling import (
     Arguments,
-    Outside,
+    ExternalTool,
     Runnable,
     as_error,
     as_result,
@@ -23,6 +24,9 @@ from fire_tui.tools.calling import (
     of_item,
     of_world,
 )
+
+# Then the tool is down. To go on would buy replies for episodes that are bound to fail.
+_TIMEOUTS_IN_A_ROW = 32
 
 
 class EpisodeSolver:
@@ -32,6 +36,7 @@ class EpisodeSolver:
         self._plan = plan
         self._offered = plan.offered_tools
         self._tools = {each.tool.name: each for each in tools}
+        self._timeouts = Counter[str]()  # of each tool, since its last result
 
     async def __call__(self, item: Item, ask: Ask) -> Reply | Episode:
         if not (self._offered or item.is_episode):
@@ -92,27 +97,28 @@ class EpisodeSolver:
         if isinstance(found := checked(call, tools), Reply):
             return stored or ask.keep_result(call, found)
         runnable, arguments = found
-        if isinstance(runnable, Outside):
+        if isinstance(runnable, ExternalTool):
             run = partial(self._run, runnable, arguments, ask.conversation)
             return stored or await ask.run_tool(call, run, safe_to_repeat=runnable.safe_to_repeat)
-        try:
-            result = as_result(runnable.run(arguments), self._plan.max_result)
-        except ToolError as error:
-            result = as_error(error, self._plan.max_result)
+        result = runnable.result(arguments, self._plan.max_result)
         return stored or ask.keep_result(call, result)
 
-    async def _run(self, runnable: Outside, arguments: Arguments, conversation: str) -> Reply:
-        plan = self._plan
+    async def _run(self, runnable: ExternalTool, arguments: Arguments, conversation: str) -> Reply:
+        plan, name = self._plan, runnable.tool.name
         try:
             async with asyncio.timeout(plan.tool_timeout):
-                return as_result(await runnable.run(arguments, conversation), plan.max_result)
+                result = as_result(await runnable.run(arguments, conversation), plan.max_result)
         except ToolError as error:
-            return as_error(error, plan.max_result)
+            result = as_error(error, plan.max_result)
         except TimeoutError:
             # A slow tool is no fault of the model's, so the episode fails and is not scored.
-            raise CallError(
-                f"the tool {runnable.tool.name} took more than {plan.tool_timeout:g} s (--tool-timeout)"
-            ) from None
+            cause = f"tool {name} took more than {plan.tool_timeout:g} s (--tool-timeout)"
+            self._timeouts[name] += 1
+            if self._timeouts[name] >= _TIMEOUTS_IN_A_ROW:
+                raise ToolServerError(f"The {cause} in {_TIMEOUTS_IN_A_ROW} calls in a row.") from None
+            raise CallError(f"the {cause}") from None
+        self._timeouts[name] = 0
+        return result
 
 
 def _world_of(item: Item) -> World | None:

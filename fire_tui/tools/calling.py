@@ -17,15 +17,21 @@ Arguments = dict[str, Any]
 _MOST_DEPTH = 64
 
 
-class InProcess(NamedTuple):
+class BuiltInTool(NamedTuple):
     """One of ours. It returns at once and touches nothing outside its episode, so it can be run again."""
 
     tool: Tool
     run: Callable[[Arguments], object]
     checks_arguments: bool = False  # itself, and more kindly than its schema would
 
+    def result(self, arguments: Arguments, most_characters: int) -> Reply:
+        try:
+            return as_result(self.run(arguments), most_characters)
+        except ToolError as error:
+            return as_error(error, most_characters)
 
-class Outside(NamedTuple):
+
+class ExternalTool(NamedTuple):
     """The user's code or server. `run` also takes the conversation's id."""
 
     tool: Tool
@@ -34,15 +40,15 @@ class Outside(NamedTuple):
     checks_arguments: bool = False
 
 
-Runnable = InProcess | Outside
+Runnable = BuiltInTool | ExternalTool
 
 
-def of_item(tools: Iterable[FixedTool]) -> list[InProcess]:
-    return [InProcess(each.tool, partial(_fixed_result, each)) for each in tools]
+def of_item(tools: Iterable[FixedTool]) -> list[BuiltInTool]:
+    return [BuiltInTool(each.tool, partial(_fixed_result, each)) for each in tools]
 
 
-def of_world(world: World) -> list[InProcess]:
-    return [InProcess(tool, partial(world.call, tool.name), checks_arguments=True) for tool in world.tools]
+def of_world(world: World) -> list[BuiltInTool]:
+    return [BuiltInTool(tool, partial(world.call, tool.name), checks_arguments=True) for tool in world.tools]
 
 
 def _fixed_result(fixed: FixedTool, arguments: Arguments) -> object:

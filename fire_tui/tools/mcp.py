@@ -12,10 +12,11 @@ from tempfile import TemporaryFile
 from typing import IO, TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
-from fire_tui.core.errors import InputError, ToolError, ToolServerError
+from fire_tui.core.errors import InputError, ToolError, ToolServerError, install_command
 from fire_tui.core.text import one_line
 from fire_tui.core.types import Tool
-from fire_tui.tools.calling import Arguments, Outside
+from fire_tui.providers.applications.caller import hide_secrets
+from fire_tui.tools.calling import Arguments, ExternalTool
 
 if TYPE_CHECKING:
     from anyio.from_thread import BlockingPortal
@@ -43,13 +44,13 @@ def label_of(server: str) -> str:
 
 
 @contextmanager
-def tools_of(server: str) -> Iterator[list[Outside]]:
+def tools_of(server: str) -> Iterator[list[ExternalTool]]:
     """Starts a command, or connects to an address, for as long as the tools are needed."""
     try:
         import mcp  # noqa: F401
         from anyio.from_thread import start_blocking_portal
     except ImportError:
-        raise InputError('--mcp needs the MCP SDK. In a clone, run: pip install ".[mcp]"') from None
+        raise InputError(f"--mcp needs the MCP SDK. Run: {install_command('mcp')}") from None
     # It would print tracebacks over the dashboard. Its errors reach us as exceptions too.
     for name in ("mcp", "client"):
         logging.getLogger(name).addHandler(logging.NullHandler())
@@ -123,7 +124,7 @@ async def _note_status(response: Any) -> None:
         _STATUSES.get([]).append(response.status_code)
 
 
-def _tool(listed: Any, client: "Client", portal: "BlockingPortal", server: str, log: IO[str]) -> Outside:
+def _tool(listed: Any, client: "Client", portal: "BlockingPortal", server: str, log: IO[str]) -> ExternalTool:
     from mcp import MCPError
 
     async def call(arguments: Arguments, statuses: list[int]) -> "CallToolResult":
@@ -139,7 +140,8 @@ def _tool(listed: Any, client: "Client", portal: "BlockingPortal", server: str, 
             if type(error) is MCPError and (
                 error.code == _INVALID_PARAMS or not (statuses or error.code in _OF_THE_PROTOCOL)
             ):
-                raise ToolError(error.message, bad_arguments=error.code == _INVALID_PARAMS) from None
+                words = hide_secrets(error.message)
+                raise ToolError(words, bad_arguments=error.code == _INVALID_PARAMS) from None
             # It is no fault of the model's, so the model must not be scored on what it makes of it.
             cause = _cause(error, server, log, statuses)
             raise ToolServerError(
@@ -147,17 +149,17 @@ def _tool(listed: Any, client: "Client", portal: "BlockingPortal", server: str, 
                 may_have_acted=not (statuses and set(statuses) <= set(_TURNED_AWAY)),
             ) from None
         if result.is_error:
-            raise ToolError(str(_content(result)))
+            raise ToolError(hide_secrets(str(_content(result))))
         return _content(result)
 
     hints = listed.annotations
     safe = bool(hints and (hints.read_only_hint or hints.idempotent_hint))
-    return Outside(Tool(listed.name, listed.description or listed.name, listed.input_schema), run, safe)
+    return ExternalTool(Tool(listed.name, listed.description or listed.name, listed.input_schema), run, safe)
 
 
 def _content(result: "CallToolResult") -> object:
     texts = [
-        getattr(getattr(block, "resource", block), "text", None) or getattr(block, "uri", f"[{block.type}]")
+        getattr(getattr(block, "resource", block), "text", getattr(block, "uri", f"[{block.type}]"))
         for block in result.content
     ]
     return "\n".join(map(str, texts)) if texts else result.structured_content or ""
@@ -172,7 +174,7 @@ def _cause(error: BaseException, server: str, log: IO[str], statuses: list[int])
     log.seek(max(log.seek(0, os.SEEK_END) - 2000, 0))
     last = log.read().strip().rpartition("\n")[2]
     cause = f"{words or type(error).__name__}{f'. It last wrote: {last}' * bool(last)}"
-    return one_line(cause.replace(server, label_of(server)), 500)
+    return one_line(hide_secrets(cause.replace(server, label_of(server))), 500)
 
 
 def _is_url(server: str) -> bool:

@@ -11,7 +11,7 @@ from fire_tui.core.errors import InputError, did_you_mean
 from fire_tui.core.plan import Plan, ToolSource
 from fire_tui.core.schemas import schema_problem
 from fire_tui.core.text import as_text
-from fire_tui.tools.calling import InProcess, Runnable
+from fire_tui.tools.calling import BuiltInTool, Runnable
 
 _CALCULATOR = "calculator"
 Opened = list[tuple[ToolSource, Sequence[Runnable]]]
@@ -66,7 +66,9 @@ def _local(name: str) -> tuple[ToolSource, Sequence[Runnable]]:
     if name == _CALCULATOR:
         from fire_tui.tools.calculator import CALCULATOR, calculate
 
-        return _source("--tools", name, [InProcess(CALCULATOR, lambda given: calculate(given["expression"]))])
+        return _source(
+            "--tools", name, [BuiltInTool(CALCULATOR, lambda given: calculate(given["expression"]))]
+        )
     path = Path(name).expanduser()
     if path.suffix.lower() != ".py":
         hint = did_you_mean(name, [_CALCULATOR])

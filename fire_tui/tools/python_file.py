@@ -9,27 +9,26 @@ from contextlib import redirect_stdout, suppress
 from decimal import Decimal
 from functools import lru_cache, partial
 from pathlib import Path
-from queue import SimpleQueue
-from threading import Thread
 from types import ModuleType, SimpleNamespace
 from typing import Annotated, Any, NoReturn, get_args, get_origin, get_type_hints
 
 import msgspec
+import msgspec.inspect
 
 from fire_tui.core import jsonio
 from fire_tui.core.errors import InputError, ToolError
 from fire_tui.core.text import one_line
 from fire_tui.core.types import Tool
-from fire_tui.providers.applications.caller import plain, words_of
-from fire_tui.tools.calling import Arguments, Outside
+from fire_tui.providers.applications.caller import Job, Threads, plain, words_of
+from fire_tui.tools.calling import Arguments, ExternalTool
 
 # A parameter of this name gets the episode's id, and the model is not told of it.
 _CONVERSATION = "conversation"
 _SHAPE = "FireTuiArguments"  # A function's own name may be Chinese, or that of a type.
-_Job = tuple[Callable[[], object], asyncio.Future[object]]
+_THREADS = Threads()
 
 
-def tools_in(path: Path) -> list[Outside]:
+def tools_in(path: Path) -> list[ExternalTool]:
     module = _module(path)
     names = getattr(module, "__all__", None) or [
         name
@@ -72,63 +71,31 @@ def _run_file(path: Path, source: bytes) -> ModuleType:
     return module
 
 
-class _Threads:
-    """For blocking functions. A pool's threads would be too few, and one that hung would hold up the exit."""
+async def _call(work: Callable[[], object], *, is_async: bool) -> str:
+    """None of the tool runs on the engine's loop, so it can neither stall the run nor outlast a time-out."""
+    loop = asyncio.get_running_loop()
+    ended: asyncio.Future[str | ToolError] = loop.create_future()
 
-    def __init__(self) -> None:
-        self._idle: list[SimpleQueue[_Job]] = []
+    def set_result(outcome: str | ToolError) -> None:
+        if not ended.done():
+            ended.set_result(outcome)
 
-    def run(self, work: Callable[[], object]) -> asyncio.Future[object]:
-        try:
-            jobs = self._idle.pop()
-        except IndexError:
-            Thread(target=self._serve, args=(jobs := SimpleQueue(),), daemon=True).start()
-        jobs.put((work, ended := asyncio.get_running_loop().create_future()))
-        return ended
+    def on_end(result: str | BaseException) -> None:
+        outcome = result if isinstance(result, str) else ToolError(words_of(result))
+        with suppress(RuntimeError):  # The run has ended.
+            loop.call_soon_threadsafe(set_result, outcome)
 
-    def _serve(self, jobs: SimpleQueue[_Job]) -> None:
-        while True:
-            work, ended = jobs.get()
-            try:
-                result = work()
-            except BaseException as error:
-                result = _as_tool_error(error)
-            self._idle.append(jobs)
-            with suppress(RuntimeError):  # The run has ended.
-                ended.get_loop().call_soon_threadsafe(_settle, ended, result)
-
-
-_THREADS = _Threads()
-
-
-def _settle(ended: asyncio.Future[object], result: object) -> None:
-    if not ended.done():
-        ended.set_result(result)
-
-
-def _as_tool_error(error: BaseException) -> ToolError:
-    return ToolError(words_of(error))
-
-
-async def _call(function: Callable[..., object], given: Arguments, *, is_async: bool) -> object:
-    """Writing a result down runs the user's code too, so it is done where the function ran."""
-
-    def work() -> object:
-        result = function(**given)
-        return result if inspect.isawaitable(result) or inspect.isasyncgen(result) else _as_text(result)
-
+    job = Job(work, _as_text, on_end)
+    if is_async:
+        job.run()
+    else:
+        # After the other episodes that are ready now, so that one thread is woken for all their calls.
+        loop.call_soon(_THREADS.run, job.run)
     try:
-        result = work() if is_async else await _THREADS.run(work)
-        if inspect.isasyncgen(result):
-            result = _as_text([each async for each in result])
-        elif inspect.isawaitable(result):
-            result = _as_text(await result)
-    except BaseException as error:
-        # A cancellation is the tool's own, unless the run has asked for it.
-        task = asyncio.current_task()
-        if isinstance(error, KeyboardInterrupt | GeneratorExit) or (task and task.cancelling()):
-            raise
-        raise _as_tool_error(error) from None
+        result = await ended
+    except asyncio.CancelledError:
+        job.cancel()
+        raise
     if isinstance(result, ToolError):
         raise result
     return result
@@ -158,7 +125,7 @@ def _is_finite(value: object) -> bool:
     return not isinstance(value, Decimal) or value.is_finite()
 
 
-def _tool(path: Path, name: str, function: Callable[..., object]) -> Outside:
+def _tool(path: Path, name: str, function: Callable[..., object]) -> ExternalTool:
     try:
         parameters = inspect.signature(function).parameters
         shape = msgspec.defstruct(_SHAPE, list(_fields(function)), kw_only=True, forbid_unknown_fields=True)
@@ -168,6 +135,7 @@ def _tool(path: Path, name: str, function: Callable[..., object]) -> Outside:
             f"{path}: the parameters of {name} cannot be described to a model: {str(error).rstrip('.')}. "
             "Use dataclasses and types that JSON can hold, or begin its name with _ if it is no tool."
         ) from None
+    takes_decimals = "DecimalType" in repr(msgspec.inspect.type_info(shape))
     schema = definitions.pop(_SHAPE)
     del schema["title"]
     is_async = inspect.iscoroutinefunction(function)
@@ -176,21 +144,24 @@ def _tool(path: Path, name: str, function: Callable[..., object]) -> Outside:
         try:
             given = msgspec.structs.asdict(converted := msgspec.convert(_whole(arguments), shape))
             # "NaN" is a valid Decimal, and no sum of money.
-            if not _is_finite(msgspec.to_builtins(converted, builtin_types=[Decimal], enc_hook=str)):
+            if takes_decimals and not _is_finite(
+                msgspec.to_builtins(converted, builtin_types=[Decimal], enc_hook=str)
+            ):
                 raise msgspec.ValidationError("A decimal must be a finite number")
-        except msgspec.ValidationError as error:
-            raise ToolError(f"Bad arguments: {error}.", bad_arguments=True) from None
+        except Exception as error:  # A dataclass's own checks may raise anything.
+            words = error if isinstance(error, msgspec.ValidationError) else words_of(error)
+            raise ToolError(f"Bad arguments: {words}.", bad_arguments=True) from None
         given = {key: value for key, value in given.items() if key in arguments}
         if _CONVERSATION in parameters:
             given[_CONVERSATION] = conversation
-        return await _call(function, given, is_async=is_async)
+        return await _call(partial(function, **given), is_async=is_async)
 
     tool = Tool(
         name,
         inspect.getdoc(_inner(function)) or name,
         schema | ({"$defs": definitions} if definitions else {}),
     )
-    return Outside(tool, run, getattr(function, "safe_to_repeat", False) is True, checks_arguments=True)
+    return ExternalTool(tool, run, getattr(function, "safe_to_repeat", False) is True, checks_arguments=True)
 
 
 def _refuse(kind: type) -> NoReturn:

@@ -1,4 +1,4 @@
-"""Calls a user's function without ever blocking whoever asks.
+"""Calls the user's code, a function under test or a tool, without ever blocking whoever asks.
 
 Run by its path, it is the process that holds a function from a file: it reads one JSON line for each call
 or cancellation, and writes one for each outcome. So it imports nothing of ours.
@@ -11,86 +11,174 @@ import importlib.util
 import inspect
 import json
 import os
+import re
 import sys
 import threading
 import traceback
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from queue import SimpleQueue
 from types import ModuleType
-from typing import Any, BinaryIO, cast
+from typing import Any, BinaryIO
+from urllib.parse import quote
 
 _KEYWORDS = ("tools", "conversation")
 _READ = ("text", "sources", "tool_calls", "usage")
 # For what the user's code does at exit, such as sending its traces.
 SECONDS_TO_EXIT = 2.0
+_MOST_CHARACTERS, _MOST_PIECES = 16 << 20, 1_000_000
 
 
 class UnfitError(Exception):
     """The function cannot be used. The message completes "it"."""
 
 
+class EndlessError(Exception):
+    """An iterator gave more than any result may hold."""
+
+
+class Threads:
+    """As many as there are calls that block. The standard pool would hold up the exit for one that hangs."""
+
+    def __init__(self) -> None:
+        self._jobs = deque[Callable[[], None]]()
+        self._lock, self._wake_ups = threading.Lock(), SimpleQueue[bool]()
+        self._idle = 0
+        self._is_waking = False
+
+    def run(self, job: Callable[[], None]) -> None:
+        with self._lock:
+            self._jobs.append(job)
+            self._wake_one()
+
+    def close(self) -> None:
+        self._wake_ups.put(False)
+
+    def _wake_one(self) -> None:
+        """Waking a thread costs more than a quick job. So one is woken at a time, and it wakes the next."""
+        if self._jobs and not self._is_waking:
+            if self._idle:
+                self._idle -= 1
+            else:
+                threading.Thread(target=self._work, daemon=True).start()
+            self._is_waking = True
+            self._wake_ups.put(True)
+
+    def _work(self) -> None:
+        while self._wake_ups.get():
+            self._is_waking = False
+            while job := self._next_job():
+                job()
+        self.close()  # for the next thread
+
+    def _next_job(self) -> Callable[[], None] | None:
+        with self._lock:
+            if not self._jobs:
+                self._idle += 1
+                return None
+            job = self._jobs.popleft()
+            self._wake_one()
+            return job
+
+
+class Pieces(list[Any]):
+    """What an iterator has given."""
+
+    size = 0
+
+    @classmethod
+    def of(cls, values: Iterable[object]) -> "Pieces":
+        pieces = cls()
+        for value in values:
+            pieces.add(value)
+        return pieces
+
+    def add(self, value: object) -> None:
+        self.size += len(str(value))
+        if self.size > _MOST_CHARACTERS or len(self) == _MOST_PIECES:
+            raise EndlessError(f"it gave more than {_MOST_CHARACTERS >> 20} MB or {_MOST_PIECES:,} pieces")
+        self.append(value)
+
+
+@dataclasses.dataclass(slots=True)
+class Job:
+    """One call of the user's code, which may block, be a coroutine, or yield."""
+
+    work: Callable[[], Any]
+    # Writing a value down runs the user's code too, so it is done where the call ran.
+    to_text: Callable[[object], str]
+    on_end: Callable[[str | BaseException], None]  # called on any thread
+    loop: asyncio.AbstractEventLoop | None = None  # for a coroutine; else one that does nothing else
+    _task: Future[None] | None = None
+    _is_cancelled: bool = False
+
+    def run(self) -> None:
+        result: str | BaseException
+        try:
+            value = self.work()
+            if not isinstance(value, str) and (inspect.isawaitable(value) or inspect.isasyncgen(value)):
+                self._task = asyncio.run_coroutine_threadsafe(self._await(value), self.loop or _own_loop())
+                if self._is_cancelled:
+                    self.cancel()
+                return
+            result = self._text_of(value)
+        except BaseException as error:
+            result = error
+        self.on_end(result)
+
+    def cancel(self) -> None:
+        """A coroutine is cancelled, and not waited for. A blocking call cannot be stopped."""
+        self._is_cancelled = True
+        if self._task:
+            self._task.cancel()
+
+    async def _await(self, value: Any) -> None:
+        result: str | BaseException
+        try:
+            if inspect.isawaitable(value):
+                value = await value
+            if inspect.isasyncgen(value):
+                generator, value = value, Pieces()
+                async for piece in generator:
+                    value.add(piece)
+            result = self._text_of(value)
+        except BaseException as error:
+            result = error
+        self.on_end(result)
+
+    def _text_of(self, value: object) -> str:
+        return self.to_text(Pieces.of(value) if isinstance(value, Iterator) else value)
+
+
 class Caller:
     """An outcome is JSON: an object with `returned`, or with `error` and perhaps an HTTP `status`."""
 
     def __init__(self, function: Callable[..., Any], loop: asyncio.AbstractEventLoop | None = None) -> None:
-        """Coroutines run on `loop`, or else on one that does nothing else."""
         self._function, self._loop = function, loop
         self.keywords = _keywords_of(function)
-        self._jobs = SimpleQueue[tuple[Mapping[str, Any], Future[str]] | None]()
-        self._idle = threading.Semaphore(0)
+        self._threads = Threads()
 
     def call(self, arguments: Mapping[str, Any]) -> Future[str]:
-        """Cancelling it cancels a coroutine. A blocking call cannot be stopped, and is left to end."""
+        """Cancelling it cancels the job."""
         outcome = Future[str]()
-        self._jobs.put((arguments, outcome))
-        if not self._idle.acquire(blocking=False):
-            # Not the standard pool, for whose threads the interpreter would wait as it exits.
-            threading.Thread(target=self._work, daemon=True).start()
+        keywords = {name: arguments[name] for name in self.keywords}
+        work = partial(self._function, arguments["messages"], **keywords)
+        job = Job(work, _returned, partial(_set_outcome, outcome), self._loop)
+        outcome.add_done_callback(lambda _: job.cancel() if outcome.cancelled() else None)
+        self._threads.run(job.run)
         return outcome
 
     def close(self) -> None:
-        self._jobs.put(None)
-
-    def _work(self) -> None:
-        while job := self._jobs.get():
-            self._run(*job)
-            self._idle.release()
-        self.close()  # for the next thread
-
-    def _run(self, arguments: Mapping[str, Any], outcome: Future[str]) -> None:
-        try:
-            value = self._function(arguments["messages"], **{name: arguments[name] for name in self.keywords})
-            if inspect.isgenerator(value):
-                value = "".join(cast(Iterable[str], value))
-            elif inspect.isasyncgen(value):
-                value = _joined(value)
-            if not inspect.isawaitable(value):
-                _settle(outcome, _returned(value))
-                return
-            task = asyncio.run_coroutine_threadsafe(_awaited(value, outcome), self._loop or _own_loop())
-            outcome.add_done_callback(lambda _: outcome.cancelled() and task.cancel())
-        except BaseException as error:
-            _settle(outcome, _raised(error))
+        self._threads.close()
 
 
-async def _joined(pieces: AsyncIterator[Any]) -> str:
-    return "".join([piece async for piece in pieces])
-
-
-async def _awaited(value: Awaitable[object], outcome: Future[str]) -> None:
-    try:
-        _settle(outcome, _returned(await value))
-    except BaseException as error:
-        _settle(outcome, _raised(error))
-
-
-def _settle(outcome: Future[str], said: str) -> None:
+def _set_outcome(outcome: Future[str], result: str | BaseException) -> None:
     with suppress(InvalidStateError):
-        outcome.set_result(said)
+        outcome.set_result(result if isinstance(result, str) else _raised(result))
 
 
 @cache
@@ -137,6 +225,8 @@ def _keywords_of(function: Callable[..., Any]) -> list[str]:
 
 
 def _returned(value: object) -> str:
+    if isinstance(value, Pieces):
+        value = "".join(value)
     if not isinstance(value, str | Mapping):
         kind = "None" if value is None else type(value).__name__
         return json.dumps({"error": f"the function returned {kind}, and not text or a dictionary"})
@@ -149,7 +239,7 @@ def _returned(value: object) -> str:
 def _as_json(key: str, value: object) -> object:
     try:
         return json.loads(json.dumps(value, default=plain))
-    except (TypeError, ValueError, RecursionError):
+    except (TypeError, ValueError, RecursionError, EndlessError):
         if key in ("text", "tool_calls"):  # which are scored, so no guess will do
             raise
         return list(map(str, value)) if isinstance(value, list | tuple) else str(value)
@@ -165,14 +255,16 @@ def plain(value: Any) -> object:
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     if isinstance(value, Iterable) and not isinstance(value, bytes):
-        return list(value)
+        return list(Pieces.of(value))
     if str(value) == repr(value) and hasattr(value, "__dict__"):
         return {name: inner for name, inner in vars(value).items() if not name.startswith("_")}
     return str(value)
 
 
 def _raised(error: BaseException) -> str:
-    status = getattr(error, "status_code", None) or getattr(error, "status", None)
+    status = None
+    with suppress(Exception):
+        status = getattr(error, "status_code", None) or getattr(error, "status", None)
     return json.dumps({"error": _cause(error), "status": status if isinstance(status, int) else None})
 
 
@@ -189,10 +281,43 @@ def _cause(error: BaseException) -> str:
 
 
 def words_of(error: BaseException) -> str:
-    words = ""
-    with suppress(Exception):
-        words = str(error)
+    """Fit to store, and to show to a model."""
+    words, frames = "", [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    with suppress(BaseException):
+        variables = (dict(each) for frame in frames[-20:] for each in (frame.f_globals, frame.f_locals))
+        words = hide_secrets(str(error), *variables)
     return f"{type(error).__name__}: {words}".removesuffix(": ")
+
+
+_SECRET_NAME = (
+    r"(?i:(?:api|access|auth|private|subscription)[_-]?key|secret|passw(?:or)?d|token|credentials?)"
+    r"|(?<![A-Za-z])(?:KEY|PASS|AUTH|DSN)|_PWD"
+)
+_SHORTEST_SECRET = 8
+_LIKE_A_SECRET = "|".join(
+    (
+        r"(://)[^/\s]{1,500}(?=@)",
+        r"(\b(?:Bearer|Basic) )(?=[\w.~+/-]{0,500}\d|\S{20})[\w.~+/=-]{8,}",
+        r"((?i:[?&](?:key|sig|signature)|passw(?:or)?d|pwd)=)[^\s&;\"']+",
+        rf"((?:{_SECRET_NAME})[\"']?[:=] ?b?[\"']?)[^\s&;,\"']{{{_SHORTEST_SECRET},}}",
+        r"()\b(?:sk-|AIza|eyJ)[\w.-]{16,}",
+    )
+)
+
+
+def hide_secrets(text: str, *variables: Mapping[str, object]) -> str:
+    """Without the value of any variable that is named like a secret, and without what is written like one."""
+    is_secret = re.compile(rf"(?:{_SECRET_NAME})(?:_\w*)?$").search
+    secrets = {
+        value.strip()
+        for table in (dict(os.environ), *variables)
+        for name, value in table.items()
+        if isinstance(value, str) and len(value.strip()) >= _SHORTEST_SECRET and is_secret(name)
+    }
+    for secret in sorted(secrets, key=len, reverse=True):
+        for form in (secret, repr(secret)[1:-1], quote(secret, safe="", errors="replace")):
+            text = text.replace(form, "[key]")
+    return re.sub(_LIKE_A_SECRET, lambda found: f"{found[found.lastindex or 0]}[key]", text)
 
 
 def _is_installed(file: str) -> bool:
@@ -291,9 +416,14 @@ def main(path: str, name: str) -> None:
     except UnfitError as error:
         say(json.dumps({"error": str(error)}))
     finally:
-        last_call = threading.Timer(SECONDS_TO_EXIT, os._exit, [0])
-        last_call.daemon = True
-        last_call.start()
+        exit_soon(0)
+
+
+def exit_soon(code: int) -> None:
+    """The interpreter would wait for ever for a thread that the user's code has left hanging."""
+    timer = threading.Timer(SECONDS_TO_EXIT, os._exit, [code])
+    timer.daemon = True
+    timer.start()
 
 
 if __name__ == "__main__":

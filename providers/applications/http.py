@@ -23,6 +23,8 @@ from fire_tui.providers.receive import MOST_REPLY_BYTES, MOST_STREAM_BYTES, read
 from fire_tui.providers.route import Credentials, Redactor, Route, WireRequest
 
 _CONNECT_SECONDS = 10
+# Sources and token counts may still follow.
+_SECONDS_AFTER_END = 3.0
 
 
 class Requests:
@@ -121,14 +123,7 @@ class HttpApplication:
                 raise self._error(response, await read_start(response, ERROR_BYTES))
             attempt.accepted()
             reader = ResponseReader(self._requests.paths, response.content_type, attempt.text)
-            size = since_event = 0
-            async for chunk in _as_utf8(response):
-                reader.feed(chunk)
-                size += len(chunk)
-                since_event = len(chunk) + (since_event if reader.events == attempt.events else 0)
-                attempt.events = reader.events
-                if since_event > MOST_REPLY_BYTES or size > MOST_STREAM_BYTES:
-                    raise too_large()
+            await _read_to_end(response, reader, attempt)
         reply = reader.finish(request, must_end=self._streams_say_their_end)
         if len(reply.text) > MOST_REPLY_BYTES:
             raise too_large()
@@ -149,6 +144,25 @@ class HttpApplication:
         calls = (ToolCall(hide(call.name), hide(call.arguments), hide(call.id)) for call in reply.tool_calls)
         sources = tuple(map(hide, reply.sources))
         return replace(reply, text=hide(reply.text), sources=sources, tool_calls=tuple(calls))
+
+
+async def _read_to_end(response: aiohttp.ClientResponse, reader: ResponseReader, attempt: Attempt) -> None:
+    """A stream that has said that it is whole is kept, even if the server then drops it or holds it open."""
+    size = since_event = 0
+    try:
+        async with asyncio.timeout(None) as deadline:
+            async for chunk in _as_utf8(response):
+                reader.feed(chunk)
+                size += len(chunk)
+                since_event = len(chunk) + (since_event if reader.events == attempt.events else 0)
+                attempt.events = reader.events
+                if since_event > MOST_REPLY_BYTES or size > MOST_STREAM_BYTES:
+                    raise too_large()
+                if reader.has_ended and deadline.when() is None:
+                    deadline.reschedule(asyncio.get_running_loop().time() + _SECONDS_AFTER_END)
+    except (aiohttp.ClientError, TimeoutError):
+        if not reader.has_ended:
+            raise
 
 
 async def _as_utf8(response: aiohttp.ClientResponse) -> AsyncIterator[bytes]:

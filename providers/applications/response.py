@@ -1,5 +1,6 @@
 """Reads the response of `model = "http"`, whole or streamed, by the user's JMESPath expressions."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -28,6 +29,8 @@ _WHOLE = "@"
 _END = b"[DONE]"
 _EVENTS = "text/event-stream"
 _JSON_LINES = ("ndjson", "jsonl", "json-lines", "stream+json")
+# What APIs write under `error` when there is none.
+_NO_ERROR = ("0", "200", "false", "none", "null", "ok", "success")
 
 
 class Paths:
@@ -53,8 +56,38 @@ class Paths:
             return None
         try:
             return self._compiled[name].search(value)
-        except (JMESPathError, TypeError) as error:
-            raise CallError(f"the path of {name} does not fit the response: {error}") from None
+        except (ValueError, TypeError, ArithmeticError, RecursionError) as error:
+            raise CallError(f"the path of {name} does not fit the response: {one_line(str(error))}") from None
+
+    def error_in(self, body: object) -> object:
+        """What the body, or an object in it that holds the answer, says has gone wrong."""
+        spec = self.spec
+        # A key that the user's own paths look at is left to them.
+        own = re.findall(r"\w+", f"{spec.reply} {spec.done}")
+        for depth, step in enumerate(re.findall(r"[^\W\d][\w-]*", spec.reply) or [""]):
+            if not isinstance(body, dict):
+                break
+            for key, value in body.items():
+                if key not in own and _reports_error(key.lower(), value, is_at_top=not depth):
+                    return {key: value}
+            body = body.get(step)
+            body = body[0] if isinstance(body, list) and body else body
+        return None
+
+
+def _reports_error(key: str, value: object, *, is_at_top: bool) -> bool:
+    """Further in, a status may be that of the payment which the answer is about."""
+    if key in ("error", "errors"):
+        return _is_error(value)
+    if key in ("success", "ok"):
+        return is_at_top and value is False
+    return is_at_top and key == "status" and value in ("error", "fail", "failed", "ERROR", "FAILED")
+
+
+def _is_error(value: object) -> bool:
+    if isinstance(value, dict):
+        return str(value.get("code")).lower() not in ("0", "200", "ok") and any(value.values())
+    return bool(value) and str(value).lower() not in _NO_ERROR
 
 
 class ResponseReader:
@@ -94,6 +127,8 @@ class ResponseReader:
             self.feed(b"\r\r")
             if not self.has_ended and (must_end or self._spec.done):
                 raise UnusableError("the stream ended before its last event")
+        elif error := self._paths.error_in(self._last):
+            raise CallError(f"the response reports an error: {one_line(text_of(error), 200)}")
         elif self._spec.done and not self._paths.find("done", self._last):
             raise CallError(f"the response is not whole: {self._spec.done} is not true in it")
         text = "".join(self._text)
@@ -104,8 +139,6 @@ class ResponseReader:
 
     def _described(self) -> str:
         last = self._last
-        if isinstance(last, dict) and last.get("error"):
-            return f"whose error is {one_line(text_of(last['error']), 200)}"
         if isinstance(last, dict):
             return f"{'whose last event' if self._is_stream else 'which'} has {keys_of(last)}"
         return "which is empty" if last is None else f"which is {one_line(text_of(last), 120)}"
@@ -153,7 +186,9 @@ class ResponseReader:
         if data.strip() == _END or not data or self._event_name == b"ping":
             return
         value = self._parsed(data)
-        if isinstance(value, dict) and (value.get("error") or "error" in map(value.get, ("type", "event"))):
+        if isinstance(value, dict) and (
+            _is_error(value.get("error")) or "error" in map(value.get, ("type", "event"))
+        ):
             raise _error_event(text_of(value.get("error") or value))
         self.events += 1
         self._read(value)

@@ -172,7 +172,7 @@ class Converse(Dialect):
         for name, event in jsonio.decode(data, _EVENT).items():
             if name == "error":
                 raise ErrorInReply(data)
-            if block := event.delta or event.start:
+            if (block := event.delta or event.start) and not draft.finish:
                 _add(block, event.content_block_index, draft)
             _end(event, draft)
 

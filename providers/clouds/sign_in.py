@@ -14,7 +14,7 @@ from math import inf
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from fire_tui.core.errors import InputError, RejectedError, UnreachableError
+from fire_tui.core.errors import InputError, RejectedError, UnreachableError, install_command
 from fire_tui.core.plan import ModelSpec
 from fire_tui.core.text import one_line
 
@@ -41,7 +41,7 @@ def require_library(module: str, extra: str, spec: ModelSpec) -> None:
     except ModuleNotFoundError:
         found = None
     if not found:
-        raise InputError(f"{spec.name} needs the {extra} extra: pip install 'fire-tui[{extra}]'")
+        raise InputError(f"{spec.name} needs the {extra} extra: {install_command(extra)}")
 
 
 class SignIn(ABC):

@@ -211,7 +211,7 @@ class Anthropic(Dialect):
             if event.usage:
                 message.usage = message.usage or _Usage()
                 message.usage.update(event.usage)
-        elif piece := event.delta or event.content_block:
+        elif (piece := event.delta or event.content_block) and not draft.finish:
             _add(piece, draft)
 
 

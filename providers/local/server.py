@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
-from fire_tui.core.errors import InputError
+from fire_tui.core.errors import InputError, install_command
 from fire_tui.core.files import replacing
 from fire_tui.core.text import one_line
 from fire_tui.core.types import Progress
@@ -165,9 +165,7 @@ def serve(model: str, progress: Progress) -> Iterator[str]:
 
 def _require_extra() -> None:
     if missing := [name for name in _EXTRA if find_spec(name) is None]:
-        raise InputError(
-            f'The local model needs {", ".join(missing)}. In a clone of fire-tui, run: pip install ".[local]"'
-        )
+        raise InputError(f"The local model needs {', '.join(missing)}. Run: {install_command('local')}")
 
 
 def _own_file(model: str) -> Path:

@@ -76,6 +76,7 @@ def test_a_files_functions_are_described_called_and_kept_off_the_result(serve):
 
 AWKWARD = """
 import asyncio
+from dataclasses import dataclass
 from decimal import Decimal
 
 class Mute(Exception):
@@ -91,6 +92,16 @@ def keyed(): return {(1, 2): 3}
 def rows(): yield from (1, 2)
 async def pages(): yield "a"
 async def cancelled(): raise asyncio.CancelledError
+def endless():
+    while True: yield "row" * 9999
+async def endless_pages():
+    while True: yield "page" * 9999
+def leaky(): raise OSError("mysql://ann:hunter2@db is down")
+@dataclass
+class Order:
+    size: int
+    def __post_init__(self): assert self.size > 0, "too small"
+def order(it: Order): return "placed"
 def pay(amounts: list[Decimal]): return "paid"
 def 查询(账户: "list[int]") -> "OnlyForTheTypeChecker": return 账户
 """
@@ -106,11 +117,15 @@ def test_whatever_a_tool_returns_or_raises_the_episode_goes_on(serve):
         "rows": "[1,2]",
         "pages": '["a"]',
         "cancelled": "Error: CancelledError",
+        "endless": "Error: EndlessError",
+        "endless_pages": "Error: EndlessError",
+        "leaky": "Error: OSError: mysql://[key]@db is down",
     }
     calls = [*((name, {}) for name in expected), ("pay", {"amounts": [1, "NaN"]}), ("查询", {"账户": [5.0]})]
+    calls.append(("order", {"it": {"size": 0}}))
     server = serve(scripted(calls, "Answer: 120"))
     assert fire_tui.evaluate(one_item(), "vllm/m", url=server.url, out="out", tools="bank.py").score() == 100
-    starts = [*expected.values(), "Error: Bad arguments", "[5]"]
+    starts = [*expected.values(), "Error: Bad arguments", "[5]", "Error: Bad arguments: AssertionError"]
     assert [text[: len(start)] for start, text in zip(starts, server.calls[1].results, strict=True)] == starts
 
 
@@ -162,6 +177,50 @@ def test_a_tool_that_hangs_fails_its_episode_and_runs_again_only_if_that_is_safe
     verdict, _ = stored()["q0"]
     assert verdict.score == 100 if is_safe else "may have acted" in verdict.reason
     assert len(server.calls) == 1 + is_safe
+
+
+STUBBORN = """
+import asyncio, time
+
+async def ignores_cancelling():
+    while True:
+        try: await asyncio.sleep(600)
+        except BaseException: pass
+
+async def blocks(): time.sleep(600)
+async def waits_for_a_thread(): await asyncio.to_thread(time.sleep, 600)
+def quick(): return 120
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("tool", ["ignores_cancelling", "blocks", "waits_for_a_thread"])
+def test_an_async_tool_that_never_ends_holds_up_nothing_else(serve, tool):
+    Path("bank.py").write_text(STUBBORN)
+    server = serve(scripted(lambda call: ("quick" if call.number else tool, {}), "Answer: 120"))
+    ended = evaluate(server, write_items(map(tool_item, range(3))), "--tools", "bank.py", "--tool-timeout", 1)
+    assert (ended.code, ended.result["outcomes"]["correct"], ended.result["outcomes"]["failed"]) == (3, 2, 1)
+
+
+@pytest.mark.slow
+def test_a_tool_that_always_hangs_stops_the_run(serve):
+    Path("bank.py").write_text("import time\ndef total(): time.sleep(600)")
+    server = serve(scripted(("total", {}), "Answer: 120"))
+    ended = evaluate(
+        server, write_items(map(tool_item, range(900))), "--tools", "bank.py", "--tool-timeout", 0.2
+    )
+    assert ended.code == 3 and "32 calls in a row" in ended.err and len(server.calls) < 500
+
+
+@pytest.mark.slow
+def test_blocking_tools_run_side_by_side(serve):
+    Path("bank.py").write_text(
+        "import threading\n_ALL = threading.Barrier(40, timeout=60)\ndef meet(): _ALL.wait()"
+    )
+    server = serve(scripted(("meet", {}), lambda call: f"Answer: {120 * (call.results == ['null'])}"))
+    assert (
+        evaluate(server, write_items(map(tool_item, range(40))), "--tools", "bank.py").result["score"] == 100
+    )
 
 
 @pytest.mark.slow

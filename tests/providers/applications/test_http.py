@@ -1,3 +1,4 @@
+import asyncio
 import json
 import shutil
 import subprocess
@@ -92,6 +93,11 @@ SSE, LINES = "text/event-stream", "application/x-ndjson"
     ("body", "content_type", "paths", "text"),
     [
         ('\ufeff{\n"a": "利率"\n}', "text/html", {}, "利率"),
+        ('{"a": "x", "error": {"code": 0, "msg": "ok"}, "errors": []}', "application/json", {}, "x"),
+        ('{"a": "x", "error": "none"}\n{"a": "y", "error": {"message": ""}}', LINES, {}, "xy"),
+        ('{"d": {"a": "x", "status": "failed"}}', "application/json", {"reply": "d.a"}, "x"),
+        ('{"a": {"error": 2}}', "application/json", {}, '{"error":2}'),
+        ('{"a": "x", "error": "slow"}', "application/json", {"done": "error != 'fatal'"}, "x"),
         ('{"a": 0}', "application/json", {}, "0"),
         ('{"a": false}', "application/json", {}, "false"),
         ('{"a": {"b": 1}}', "application/json", {}, '{"b":1}'),
@@ -120,6 +126,13 @@ def test_responses_whole_and_streamed(body, content_type, paths, text):
             "nothing at a in the response, which has the keys b, c",
         ),
         ('{"a": null, "error": "index down"}', "application/json", {}, "index down"),
+        ('{"a": "Sorry.", "error": "index down"}', "application/json", {}, "index down"),
+        ('{"a": "x", "z": 1, "error": {"code": 503}}', "application/json", {"done": "z"}, "503"),
+        ('{"d": [{"a": "x", "Error": true}]}', "application/json", {"reply": "d[0].a"}, "reports an error"),
+        ('{"a": "x", "errors": [{"message": "partial"}]}', "application/json", {}, "partial"),
+        ('{"a": "Busy.", "success": false}', "application/json", {}, "success"),
+        ('{"a": "Busy.", "status": "failed"}', "application/json", {}, "failed"),
+        ('{"error": "lost"}', "application/json", {"reply": "@"}, "lost"),
         ('{"a": []}', "application/json", {}, "nothing at a"),
         ("", "application/json", {}, "which is empty"),
         ("<html>Sign in</html>", "text/html", {"reply": "@"}, "not JSON: <html>Sign in"),
@@ -219,6 +232,26 @@ def test_faults_are_retried_or_failed_and_resume_asks_only_for_those(serve):
 
 
 @pytest.mark.slow
+@pytest.mark.slow
+def test_a_stream_that_has_ended_is_kept_and_an_endless_one_is_not(serve, monkeypatch):
+    monkeypatch.setattr("fire_tui.providers.applications.http._SECONDS_AFTER_END", 0.05)
+
+    async def answer(call):
+        response = web.StreamResponse(headers={"Content-Type": SSE})
+        await response.prepare(call.request)
+        while "Question 2" in call.body["query"]:
+            await response.write(b"x" * 100_000)
+        await response.write(b'data: {"a": "Answer: A"}\n\ndata: [DONE]\n\n')
+        if "Question 1" in call.body["query"]:
+            call.request.transport.close()
+        await asyncio.Event().wait()
+
+    configure((server := serve(answer)).url, more='reply = "a"')
+    rows = rows_of(fire_tui.evaluate(choices(3), "app"))
+    assert [rows[f"q{n}"]["outcome"] for n in range(3)] == ["correct", "wrong", "failed"]
+    assert "16 MB" in rows["q2"]["reason"] and len(server.calls) == 3
+
+
 def test_a_service_that_takes_get_and_answers_in_gbk(serve):
     server, body = serve(), '{"data": {"answer": "答案：国债"}}'.encode("gbk")
     server.routes["/v1"] = lambda request: web.Response(

@@ -1,4 +1,5 @@
 import asyncio
+import itertools
 import os
 import shutil
 import signal
@@ -14,6 +15,7 @@ import fire_tui
 from fire_tui.core.errors import InputError, RejectedError
 from fire_tui.core.plan import Plan
 from fire_tui.judging.graded import read_graded
+from fire_tui.providers.applications.caller import words_of
 from fire_tui.scorers.judged.rubric import RubricScorer
 from fire_tui.store.calls import ReplyKey
 from fire_tui.store.grades import PersonGrade
@@ -317,3 +319,48 @@ def test_an_answer_is_kept_though_what_stands_beside_it_is_no_json():
 
     result = fire_tui.evaluate(choices(1), answer, out="out")
     assert [(row["score"], row["sources"]) for row in result.rows()] == [(100, ["{(1, 2): 3}"])]
+
+
+@pytest.mark.parametrize(
+    ("words", "stored"),
+    [
+        ("refused from-the/environment", "refused [key]"),
+        ("GET /?x=from-the%2Fenvironment", "GET /?x=[key]"),
+        ("'held-in-a-variable' is wrong", "'[key]' is wrong"),
+        ("postgres://ann:p@ss@db/bank is down", "postgres://[key]@db/bank is down"),
+        ("{'Authorization': 'Bearer abc123def'}", "{'Authorization': 'Bearer [key]'}"),
+        ("{'x-api-key': 'abcdefghij'}", "{'x-api-key': '[key]'}"),
+        ("https://a.example/?key=abc&q=1 Pwd=x;", "https://a.example/?key=[key]&q=1 Pwd=[key];"),
+        ("Incorrect key sk-proj-0123456789abcdef", "Incorrect key [key]"),
+        ("Basic interest, bad token: USDT, no key CH-1001-2002", None),
+    ],
+)
+def test_an_exceptions_words_are_free_of_secrets(monkeypatch, words, stored):
+    monkeypatch.setenv("DESK_KEY", "from-the/environment")
+
+    def sign_in(password="held-in-a-variable", key="CH-1001-2002"):
+        raise OSError(words)
+
+    with pytest.raises(OSError) as raised:
+        sign_in()
+    assert words_of(raised.value) == f"OSError: {stored or words}"
+
+
+@pytest.mark.slow
+def test_a_secret_that_the_function_itself_loads_is_not_stored():
+    write_bot(
+        "raise OSError('x' * 280 + os.environ['DESK_TOKEN'])", top="os.environ['DESK_TOKEN'] = 'hunter2' * 9"
+    )
+    assert run_bot(1).code == 3
+    stored = Path("out/run.db").read_bytes()
+    assert b"x[key]" in stored and b"hunter2" not in stored
+
+
+@pytest.mark.slow
+def test_endless_text_fails_its_item_and_endless_sources_do_not():
+    def answer(messages):
+        endless = itertools.repeat("word " * 999)
+        return {"text": right(messages), "sources": endless} if number(messages) else endless
+
+    rows = rows_of(fire_tui.evaluate(choices(2), answer))
+    assert ("16 MB" in rows["q0"]["reason"], rows["q1"]["outcome"]) == (True, "correct")

@@ -152,7 +152,7 @@ def test_a_model_is_checked_without_being_fetched_or_started(tiny, tmp_path):
 
 def test_a_missing_extra_gives_the_install_command(tiny, monkeypatch):
     monkeypatch.setitem(sys.modules, "xllamacpp", None)
-    with pytest.raises(InputError, match=r'xllamacpp.*pip install "\.\[local\]"'), serve(str(tiny), quiet):
+    with pytest.raises(InputError, match=r"xllamacpp.*pip install"), serve(str(tiny), quiet):
         pass
 
 
