@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import pairwise
-from math import erfc, exp, isnan, log, nan, sinh, sqrt
+from math import erfc, exp, isnan, log, log1p, nan, sinh, sqrt
 from operator import itemgetter
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
@@ -56,15 +56,17 @@ def lower_tail(counts: Mapping[float, float], drawn: float, total: float) -> flo
     if not step or target >= 0:
         return 1.0
     levels = [((score - mean) / 100, n) for score, n in counts.items()]
+    log_odds, log_rest = log(share / (1 - share)), log1p(-share)
 
     def at(s: float, t: float) -> tuple[float, ...]:
         """What is minimised, with its two slopes and three curvatures."""
         value, by_s, by_t, ss, st, tt = -s * drawn - t * target, -drawn, -target, 0.0, 0.0, 0.0
         for x, n in levels:
-            odds = share * exp(min(s + t * x, 700))
-            chance = odds / (1 - share + odds)
-            spread = n * chance * (1 - chance)
-            value, by_s, by_t = value + n * log(1 - share + odds), by_s + n * chance, by_t + n * chance * x
+            tilt = log_odds + s + t * x
+            small = exp(-abs(tilt))  # so that nothing overflows
+            chance, spread = (1 if tilt > 0 else small) / (1 + small), n * small / (1 + small) ** 2
+            value += n * (log_rest + max(tilt, 0) + log1p(small))
+            by_s, by_t = by_s + n * chance, by_t + n * chance * x
             ss, st, tt = ss + spread, st + spread * x, tt + spread * x * x
         return value, by_s, by_t, ss, st, tt
 
@@ -79,6 +81,9 @@ def lower_tail(counts: Mapping[float, float], drawn: float, total: float) -> flo
             slope = 2 * sinh(min(-t * step / 2, 700)) / step * sqrt(curvature / (drawn * (1 - share)))
             z = root + log(slope / root) / root if root > 0.1 else 0.0
             return min(erfc(z / sqrt(2)) / 2, exp(value))
+        # Where few items are wrong, a whole step would land far out on the flat, and never come back.
+        too_far = max((abs(ds) + abs(dt)) / (2 + (abs(s) + abs(t)) / 4), 1)
+        ds, dt = ds / too_far, dt / too_far
         for _ in range(40):
             if (nearer := at(s - ds, t - dt))[0] <= value:
                 break

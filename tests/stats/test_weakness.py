@@ -1,4 +1,5 @@
 import random
+from math import comb
 
 import pytest
 
@@ -10,10 +11,18 @@ from fire_tui.stats.weakness import lower_tail, weak_categories
     [(200, 190, 5, 1), (200, 160, 40, 22), (60, 45, 4, 0), (5000, 4000, 300, 200)],
 )
 def test_the_tail_is_fishers_exact_one(count, right, drawn, got):
-    from math import comb
-
     exact = sum(comb(right, k) * comb(count - right, drawn - k) for k in range(got + 1)) / comb(count, drawn)
     assert lower_tail({0: count - right, 100: right}, drawn, 100 * got) == pytest.approx(exact, rel=0.12)
+
+
+@pytest.mark.parametrize(
+    ("count", "wrong", "drawn", "missed"),
+    [(200, 5, 5, 5), (1500, 8, 8, 8), (1500, 8, 30, 8), (14_000, 3, 5, 2), (200, 197, 195, 195)],
+)
+def test_the_tail_holds_where_one_category_has_nearly_all_the_misses(count, wrong, drawn, missed):
+    ways = sum(comb(wrong, k) * comb(count - wrong, drawn - k) for k in range(missed, min(wrong, drawn) + 1))
+    found = lower_tail({0: wrong, 100: count - wrong}, drawn, 100 * (drawn - missed))
+    assert 0.5 < found / (ways / comb(count, drawn)) < 3
 
 
 def simulated(

@@ -14,6 +14,9 @@ from fire_tui.report.language import Translator, chinese
 
 # These slots hold more of our own words. Any other holds a figure, a name or a user's text.
 _WORDED = {"note", "reasons", "finding", "progress", "margin", "ends", "counted", "how", "comparison"}
+_FIGURE = r"[-+\d.,%]+"
+_SHAPES = {"low": _FIGURE, "high": _FIGURE, "entry": r"\w+\(.*?\)", "right_entry": r"\w+\(.*?\)"}
+_LONGEST = 2000  # characters. A longer one is mostly someone else's, and slow to match.
 _SLOT = re.compile(r"\{(\w+)[^}]*\}")
 
 
@@ -26,6 +29,10 @@ def _in_chinese(sentence: str) -> str | None:
     """None unless all of it is ours."""
     if sentence in chinese() or not re.search("[a-z]", sentence):
         return chinese().get(sentence, sentence)
+    if len(sentence) > _LONGEST:
+        return None
+    if "; " in sentence and (parts := _slot("reasons", sentence)):
+        return parts
     for words, english in _entries():
         if words in sentence and (found := _pattern(english).fullmatch(sentence)):
             values = {name: _slot(name, value) for name, value in found.groupdict().items()}
@@ -49,7 +56,7 @@ def _slot(name: str, value: str) -> str | None:
 def _entries() -> list[tuple[str, str]]:
     """Each with its longest fixed words. Those with the most fixed words are tried first."""
     known = ["{low} to {high}", "{count:,} items"]
-    for name in ("stored.toml", "race.toml"):
+    for name in ("stored.toml", "verdicts.toml", "race.toml"):
         known += tomli.loads((Path(__file__).parents[1] / "zh" / name).read_text(encoding="utf-8"))
     fixed = {english: _SLOT.split(english)[::2] for english in known if english != "{others} and {last}"}
     order = sorted(fixed, key=lambda english: -len("".join(fixed[english])))
@@ -62,6 +69,6 @@ def _pattern(english: str) -> re.Pattern[str]:
     for words, name, form, _ in Formatter().parse(english):
         pattern += re.escape(words)
         if name:
-            value = r"[-+\d.,%]+" if form or name in ("low", "high") else ".+?"
+            value = _FIGURE if form else _SHAPES.get(name, ".+?")
             pattern += f"(?P={name})" if f"<{name}>" in pattern else f"(?P<{name}>{value})"
     return re.compile(pattern)
