@@ -1,14 +1,16 @@
 """Runs, and their ranking, as Python values."""
 
-import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from msgspec.json import Decoder
+
 from fire_tui.core import jsonio
 from fire_tui.core.errors import FireError, InputError, with_keywords
+from fire_tui.core.options import as_list
 from fire_tui.report import ranking
 from fire_tui.report.export import export_rows
 from fire_tui.report.race import Decision
@@ -21,6 +23,7 @@ from fire_tui.store.reader import RunReader
 from fire_tui.store.scoreboard import Scoreboard, sources_named
 
 AnyPath = str | os.PathLike[str]
+_OBJECT = Decoder(dict[str, Any])
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,10 @@ class Result:
     summary: dict[str, Any] = field(repr=False)  # what --json prints
     decision: Decision | None = None  # with `until_decided`; it prints as a sentence
 
+    def __fspath__(self) -> str:
+        """So that it can be given wherever a run's folder can."""
+        return str(self.folder)
+
     def score(self, suite: str | None = None, model: str | None = None) -> float:
         """One final score. It raises rather than let a partial one into a training curve."""
         found = [each for each in self.scores if suite in (None, each.suite) and model in (None, each.model)]
@@ -62,6 +69,8 @@ class Result:
         """Scores by one or two tags: a row for each model, suite and category, as in a result's `by`."""
         from fire_tui.report.categories import RunCategories
 
+        if not all(isinstance(tag, str) for tag in tags):
+            raise InputError('by() takes the names of tags, such as by("product", "channel").')
         try:
             tables = RunCategories(self.folder).by(tags)
         except InputError as error:
@@ -101,22 +110,20 @@ def open_run(folder: AnyPath) -> Result:
     )
 
 
-def rank(*runs: AnyPath | Result | list[AnyPath | Result], weights: Weights | None = None) -> Ranking:
+def rank(*runs: AnyPath | list[AnyPath], weights: Weights | None = None) -> Ranking:
     """Ranks the models of these runs, as `fire-tui rank` does. It prints as that command's text.
 
     Each is a folder, "RUN:MODEL", a `Result` or a list of those. `weights` gives suites a weight other than
     1, or is "items".
     """
-    flat = [each for run in runs for each in (run if isinstance(run, list | tuple) else [run])]
-    if not flat:
+    names = [os.fspath(each) for run in runs for each in as_list(run)]
+    if not names:
         raise InputError("Name at least one run to rank.")
-    if isinstance(weights, str) and weights != "items":
+    if not (weights is None or weights == "items" or isinstance(weights, Mapping)):
         raise InputError('weights must be a dictionary of numbers by suite, or "items".')
-    names = (os.fspath(each.folder if isinstance(each, Result) else each) for each in flat)
-    return ranking.rank(Scoreboard(sources_named(names)), weights)
+    return ranking.rank(Scoreboard(sources_named(names)), weights, weak_spots=True)
 
 
 def _plain(fields: object) -> dict[str, Any]:
     """With lists for tuples and text for enumerations, as in the commands' JSON."""
-    plain: dict[str, Any] = json.loads(jsonio.encode(fields))
-    return plain
+    return jsonio.decode(jsonio.encode(fields), _OBJECT)

@@ -1,4 +1,4 @@
-"""Starts and resumes runs from Python."""
+"""Starts and resumes runs from Python, where a model may be a name or a function."""
 
 import asyncio
 import os
@@ -14,7 +14,6 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from fire_tui.api.models import Models, options_from
 from fire_tui.api.result import AnyPath, Result, open_run
 from fire_tui.core.errors import FireError, InputError, RejectedError, StoreError, with_keywords
 from fire_tui.core.options import as_list
@@ -23,16 +22,18 @@ from fire_tui.core.types import Progress
 from fire_tui.engine.run import Run
 from fire_tui.report.progress import preparation_progress, show_progress
 from fire_tui.report.stream import in_background
-from fire_tui.runner.options import KEYWORDS, RunOptions, options_of
+from fire_tui.runner.options import KEYWORDS, RunOptions, from_keywords, options_of
 from fire_tui.runner.resume import resume_run
 from fire_tui.runner.start import start_run
 from fire_tui.runner.work import work
 from fire_tui.store.writer import RunWriter
 
-Opener = Callable[[Progress], tuple[RunWriter, Plan, bool]]
+Opener = Callable[[RunOptions, Progress], tuple[RunWriter, Plan, bool]]
 Function = TypeVar("Function", bound=Callable[..., Any])
 Suites = AnyPath | Sequence[AnyPath]
 Names = str | Sequence[str]
+Model = str | Callable[..., Any]
+Models = Model | Sequence[Model] | Mapping[str, Model]
 
 # Windows delivers Ctrl-C only between waits.
 _WAIT_SECONDS = 0.2
@@ -94,24 +95,18 @@ def _starting(
     names = as_list(suites)
     if not names or not all(isinstance(name, str | bytes | os.PathLike) for name in names):
         raise InputError("suites must be a name or a path, or a list of them.")
-    held = ExitStack()
-    options = options_from("run", keywords, held, is_async=is_async)
-    options = replace(options, suites=tuple(map(os.fsdecode, names)))
 
-    def start(report: Progress) -> tuple[RunWriter, Plan, bool]:
-        store = start_run(options, report)
+    def start(options: RunOptions, report: Progress) -> tuple[RunWriter, Plan, bool]:
+        store = start_run(replace(options, suites=tuple(map(os.fsdecode, names))), report)
         return store, store.plan, False
 
-    return _Worker(start, options, progress, held)
+    return _Worker(start, "run", keywords, progress, is_async)
 
 
 def _resuming(
     folder: AnyPath, keywords: Mapping[str, object], progress: bool, *, is_async: bool = False
 ) -> "_Worker":
-    held = ExitStack()
-    options = options_from("resume", keywords, held, is_async=is_async)
-
-    def reopen(_: Progress) -> tuple[RunWriter, Plan, bool]:
+    def reopen(options: RunOptions, _: Progress) -> tuple[RunWriter, Plan, bool]:
         store, plan, retry, notes = resume_run(Path(folder), options)
         with ExitStack() as on_error:  # The caller may have made warnings raise.
             on_error.callback(store.close)
@@ -120,7 +115,45 @@ def _resuming(
             on_error.pop_all()
         return store, plan, retry
 
-    return _Worker(reopen, options, progress, held)
+    return _Worker(reopen, "resume", keywords, progress, is_async)
+
+
+def _options_from(
+    command: str, keywords: Mapping[str, object], held: ExitStack, *, is_async: bool
+) -> RunOptions:
+    """Functions can be called by their names until `held` is closed. With `is_async`, the caller's loop is
+    free, and so runs their coroutines, which may use a client that is bound to it."""
+    loop = asyncio.get_running_loop() if is_async else None
+    aliases: dict[str, str] = {}
+
+    def name_of(model: Any) -> Any:
+        if not callable(model):
+            return model
+        from fire_tui.providers.applications.functions import forget, given
+
+        held.callback(forget, name := given(model, loop))
+        return name
+
+    def names_of(models: object) -> list[Any]:
+        if not isinstance(models, Mapping):
+            return [name_of(model) for model in ([models] if callable(models) else as_list(models))]
+        for alias, model in models.items():
+            name = name_of(model)
+            if not (
+                isinstance(alias, str) and alias.strip() and alias.isprintable() and isinstance(name, str)
+            ):
+                raise InputError("A dictionary of models must map each name to a model's name or a function.")
+            if aliases.setdefault(alias.strip(), name) != name:
+                raise InputError(f"{alias} is the name of two different models.")
+        return list(models)
+
+    named = {key: names_of(keywords[key]) for key in ("model", "judge") if keywords.get(key) is not None}
+    for names in named.values():
+        shown = [name.rpartition("@")[0] for name in names if str(name).startswith("python/") and "@" in name]
+        if len(set(shown)) < len(shown):
+            raise InputError('Two functions have one name. Give them as a dictionary: {"old": …, "new": …}.')
+    options = from_keywords(command, {**keywords, **named, "reader": name_of(keywords.get("reader"))})
+    return replace(options, aliases=tuple(aliases.items()))
 
 
 class _Stopped(BaseException):
@@ -130,9 +163,13 @@ class _Stopped(BaseException):
 class _Worker:
     """Works in a thread with a loop of its own, so that the caller's loop and signals are left alone."""
 
-    def __init__(self, opener: Opener, named: RunOptions, progress: bool, held: ExitStack) -> None:
-        """`held` is closed when the work ends."""
-        self._opener, self._named, self._held = opener, named, held
+    def __init__(
+        self, opener: Opener, command: str, keywords: Mapping[str, object], progress: bool, is_async: bool
+    ) -> None:
+        with ExitStack() as held:
+            self._named = _options_from(command, keywords, held, is_async=is_async)
+            self._held = held.pop_all()  # until the work ends
+        self._opener = opener
         self._shows_progress = progress
         self._folder: Path | None = None
         self._stops = 0
@@ -189,7 +226,7 @@ class _Worker:
 
     def _work(self) -> Result:
         with self._preparing() as progress:
-            store, plan, retry = self._opener(progress)
+            store, plan, retry = self._opener(self._named, progress)
         self._folder = store.folder.absolute()
         error = work(store, plan, self._preparing(), self._run, retry=retry, named=self._named).error
         self._folder = store.folder.absolute()  # It may have been moved.

@@ -10,10 +10,10 @@ from fire_tui.cli.options import PRINTING, options
 from fire_tui.core.errors import InputError
 
 if TYPE_CHECKING:
-    from fire_tui.report.pairing import Catalogue, Comparison, ModelRun
+    from fire_tui.report.pairing import Catalogue, ModelRun
 
 
-@click.command(short_help="Say whether one model really differs from another.")
+@click.command()
 @click.argument("first", metavar="A")
 @click.argument("second", required=False, metavar="[B]")
 @click.option(
@@ -55,7 +55,9 @@ def compare(
     found = [gate.compare(a, b, catalogue) for a, b in several or [_sides(first, second, models)]]
     has_pairs = any(suite.overall for suite in found[0].suites)
     if has_pairs and is_interactive() and not (no_tui or as_json or details or gate.is_set):
-        _show(found[0], by)
+        from fire_tui.cli.screens import show_dashboard
+
+        show_dashboard(dict.fromkeys((found[0].b.folder, found[0].a.folder)), found[0], by=by)
         found = [gate.compare(each.a, each.b) if each.incomplete else each for each in found]
     if as_json:
         print_json(
@@ -75,21 +77,6 @@ def compare(
         ):
             gate.undecided("fail-under", each.b.model, "the comparison", " ".join(reasons))
     return gate.decide()
-
-
-def _show(comparison: "Comparison", by: Sequence[str]) -> None:
-    from contextlib import ExitStack
-
-    from fire_tui.cli.terminal import run_loop
-    from fire_tui.cli.view import look_at
-    from fire_tui.store.follow import StoredRun
-    from fire_tui.store.reader import RunReader
-
-    with ExitStack() as stack:
-        folders = dict.fromkeys((comparison.b.folder, comparison.a.folder))
-        run_loop(
-            look_at([StoredRun(stack.enter_context(RunReader(each))) for each in folders], comparison, by=by)
-        )
 
 
 def _several(first: str, second: str, gate: Gate) -> "list[tuple[ModelRun, ModelRun]]":

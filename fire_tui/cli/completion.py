@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 VARIABLE = "_FIRE_TUI_COMPLETE"
 
 
-@click.command(short_help="Print a shell's completion script.")
+@click.command()
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 @click.pass_context
 def completion(ctx: click.Context, shell: str) -> None:

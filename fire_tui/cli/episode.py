@@ -8,7 +8,7 @@ import click
 from fire_tui.cli.options import options
 
 
-@click.command(short_help="Serve one casework episode to an outside agent, over MCP.")
+@click.command()
 @click.argument("name", metavar="[ID]", required=False)
 @click.option(
     "--port",

@@ -16,7 +16,7 @@ from fire_tui.cli.options import (
 from fire_tui.core.options import Group, Option
 
 if TYPE_CHECKING:
-    from fire_tui.ui.base import FireApp
+    pass
 
 
 _HELD_OUT = Option(
@@ -31,7 +31,7 @@ _HELD_OUT = Option(
 )
 
 
-@click.group(short_help="Check a judge against people, or build data to train one.")
+@click.group()
 def judge() -> None:
     """Check a judge against people's grades, or build data to train one."""
 
@@ -134,7 +134,7 @@ def dataset(
     return work_on(store, store.plan, retry=False, no_tui=no_tui, as_json=as_json)
 
 
-@click.command(short_help="Grade a run's replies yourself.")
+@click.command()
 @click.argument("folder", type=RUN, metavar="RUN")
 @click.option("--grader", metavar="NAME", help="Whose grades these are.  [default: your login name]")
 @click.option("--disputed-first", is_flag=True, help="Begin where a panel's judges differ by two or more.")
@@ -149,7 +149,8 @@ def grade(folder: Path, grader: str | None, disputed_first: bool, sample: int | 
 
     Each grade is saved at once in the run, which may still be running.
     """
-    from fire_tui.cli.terminal import command_line, is_interactive, run_loop
+    from fire_tui.cli.screens import show_app
+    from fire_tui.cli.terminal import command_line, is_interactive
     from fire_tui.core.errors import InputError
     from fire_tui.core.text import printable
     from fire_tui.store.folders import as_folder
@@ -169,7 +170,7 @@ def grade(folder: Path, grader: str | None, disputed_first: bool, sample: int | 
         if sample:
             draw_sample(store, sample)
         queue = GradingQueue(folder, default_grader() if grader is None else grader)
-        run_loop(show_app(GradingApp(queue, disputed_first=disputed_first)))
+        show_app(GradingApp(queue, disputed_first=disputed_first))
         given = people_grades(store)
         done = sum(each.grader == queue.grader for each in given)
         click.echo(f"{queue.grader} has graded {done:,} of {len(gradable(store)):,} replies.")
@@ -180,11 +181,3 @@ def grade(folder: Path, grader: str | None, disputed_first: bool, sample: int | 
                 f"The random sample needs {left:,} more." if left else f"For the corrected score: {view}"
             )
     click.echo(printable(f"To export the grades: {command_line('export', folder, '--grades')}"), err=True)
-
-
-async def show_app(app: "FireApp[None]") -> None:
-    from fire_tui.cli.terminal import on_signals
-
-    # So that the terminal is restored.
-    with on_signals(lambda _: app.exit()):
-        await app.run_async()

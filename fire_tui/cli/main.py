@@ -58,7 +58,10 @@ def _after_closed_pipe() -> int:
 
 class _Imported(UserDict[str, Any]):
     def __getitem__(self, name: str) -> Any:
-        return getattr(import_module(f"fire_tui.cli.{self.data[name][0]}"), name)
+        module, line = self.data[name]
+        command = getattr(import_module(f"fire_tui.cli.{module}"), name)
+        command.short_help = line
+        return command
 
 
 class _Commands(click.Group):
@@ -127,18 +130,14 @@ def _exit_code(arguments: Sequence[str] | None, errors: list[str]) -> int:
         error.show()
         errors.append(error.format_message())
         return error.exit_code
-    except FireError as error:
-        click.echo(f"Error: {printable(str(error))}", err=True)
-        errors.append(str(error))
-        return error.exit_code
     except (click.Abort, KeyboardInterrupt):
         return Exit.INTERRUPTED
     except BrokenPipeError:
         return _after_closed_pipe()
-    except OSError as error:
+    except (FireError, OSError) as error:
         click.echo(f"Error: {printable(str(error))}", err=True)
         errors.append(str(error))
-        return Exit.BAD_INPUT
+        return error.exit_code if isinstance(error, FireError) else Exit.BAD_INPUT
     return code or Exit.COMPLETE
 
 

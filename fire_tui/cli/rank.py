@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Sequence
-from contextlib import ExitStack
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -25,7 +24,7 @@ WEIGHTS = click.option(
 )
 
 
-@click.command(short_help="Rank models by quality, against cost and speed.")
+@click.command()
 @click.argument("names", nargs=-1, metavar="[RUN[:MODEL]]...")
 @WEIGHTS
 @gated()
@@ -53,7 +52,10 @@ def rank(
     board = Scoreboard(sources_named(names or [latest()]))
     if is_interactive() and not (no_tui or as_json or by or gate.is_set):
         ranking.rank(board, given)  # A weight that names no suite is an error, and no screen.
-        _show(board, given)
+        from fire_tui.cli.screens import show_dashboard
+        from fire_tui.ui.dashboard.ranking import Wanted
+
+        show_dashboard(board.runs, ranked=Wanted(board.sources, given))
         board.follow()
     found = ranking.rank(board, given, weak_spots=True)
     if by:
@@ -86,18 +88,6 @@ def read_weights(texts: Sequence[str]) -> "Weights | None":
     return weights or None
 
 
-def _show(board: "Scoreboard", weights: "Weights | None") -> None:
-    from fire_tui.cli.terminal import run_loop
-    from fire_tui.cli.view import look_at
-    from fire_tui.store.follow import StoredRun
-    from fire_tui.store.reader import RunReader
-    from fire_tui.ui.dashboard.ranking import Wanted
-
-    with ExitStack() as stack:
-        views = [StoredRun(stack.enter_context(RunReader(folder))) for folder in board.runs]
-        run_loop(look_at(views, ranked=Wanted(board.sources, weights)))
-
-
 def _print_by(board: "Scoreboard", found: "Ranking", by: Sequence[str], as_json: bool) -> None:
     from fire_tui.cli.output import print_json
     from fire_tui.report.category_ranks import MOST_PRINTED, fields_by, parts_by, rank_by
@@ -111,7 +101,7 @@ def _print_by(board: "Scoreboard", found: "Ranking", by: Sequence[str], as_json:
         print_parts(partial(parts_by, found, ranks), sys.stdout)
 
 
-@click.command(short_help="Show each model's scores over runs.")
+@click.command()
 @click.argument("names", nargs=-1, required=True, metavar="RUN[:MODEL]...")
 @gated(regression="Exit 5 if a model's latest run is significantly worse than the one before it.")
 @options("as_json", by="Hold each category of this tag to the gates too.")

@@ -13,7 +13,7 @@ from fire_tui.runner.options import OF_REPORT
 _FORMATS = {".html": "html", ".htm": "html", ".md": "md", ".markdown": "md", ".json": "json"}
 
 
-@click.command(short_help="Write a report in HTML, Markdown or JSON.")
+@click.command()
 @click.argument("names", nargs=-1, metavar="[RUN[:MODEL]]...")
 @click.option(
     "--format",

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 _FILE = click.Path(path_type=Path, dir_okay=False)
 
 
-@click.command(short_help="Correct golds, exclude items and overrule verdicts.")
+@click.command()
 @click.argument("folder", type=RUN, metavar="RUN")
 @click.option("--list", "show_list", is_flag=True, help="Print the queue, the most suspect first.")
 @click.option("--sheet", type=_FILE, help="Write the queue as a CSV file to fill in.")
@@ -60,7 +60,10 @@ def review(
     with open_for_review(as_folder(folder)) as store:
         last = store.reviews.last
         if is_plain and is_interactive():
-            _show(store.folder, reviewer)
+            from fire_tui.cli.screens import show_app
+            from fire_tui.ui.review.screen import ReviewApp
+
+            show_app(ReviewApp(store.folder, reviewer))
             store.follow_reviews()
         elif is_plain:
             show_list = True
@@ -78,14 +81,6 @@ def review(
             from fire_tui.report.review import entry_in_words, review_log
 
             print("\n".join(map(entry_in_words, review_log(store))) or "Nobody has reviewed this run.")
-
-
-def _show(folder: Path, reviewer: str) -> None:
-    from fire_tui.cli.judge import show_app
-    from fire_tui.cli.terminal import run_loop
-    from fire_tui.ui.review.screen import ReviewApp
-
-    run_loop(show_app(ReviewApp(folder, reviewer)))
 
 
 def _save(store: "RunReader", path: Path | None, undo: tuple[int, ...], reviewer: str, reason: str) -> None:

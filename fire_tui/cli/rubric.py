@@ -12,7 +12,7 @@ _PRODUCT = click.Path(dir_okay=False, path_type=Path)
 _step_options = options("out", "prompts", *LIMITS, *PRINTING, out={"key": "run_dir"})
 
 
-@click.group(short_help="Draft, review and validate rubrics.")
+@click.group()
 def rubric() -> None:
     """Make a five-level rubric for each of your questions: draft, then review, then validate."""
 
@@ -58,9 +58,10 @@ def review(file: Path) -> None:
     entries = rubric_file.load(file)
     if not is_interactive():
         raise InputError("Review needs a terminal. An edit to `rubric` in the file counts as a person's too.")
+    from fire_tui.cli.screens import show_app
     from fire_tui.ui.rubrics import RubricApp
 
-    RubricApp(file, entries).run()
+    show_app(RubricApp(file, entries))
 
 
 @rubric.command(cls=Grouped, short_help="Try rubrics on sampled replies.")

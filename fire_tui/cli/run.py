@@ -3,7 +3,7 @@
 import sys
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -14,13 +14,9 @@ from fire_tui.core.options import Group
 from fire_tui.core.text import printable
 from fire_tui.runner.options import RunOptions, fixed_error, options_of
 
-if TYPE_CHECKING:
-    from fire_tui.store.writer import RunWriter
-
 
 @click.command(
     cls=Grouped,
-    short_help="Evaluate models on suites.",
     epilog="Options win over fire.toml, and that over the maker's advice for the model. With none of them, "
     "temperature is 0.6 and top-p 0.8. The sampling options never apply to the judge.",
 )
@@ -70,16 +66,6 @@ def _dry_run(given: RunOptions, by: tuple[str, ...], as_json: bool) -> int:
     return 0
 
 
-def _check_tags(store: "RunWriter", by: tuple[str, ...]) -> None:
-    if by:
-        from fire_tui.store.tags import require_stored_tags
-
-        with ExitStack() as on_error:
-            on_error.callback(store.close)
-            require_stored_tags([store], by)
-            on_error.pop_all()
-
-
 class _ResumeCommand(Grouped):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
@@ -90,7 +76,7 @@ class _ResumeCommand(Grouped):
             raise
 
 
-@click.command(cls=_ResumeCommand, short_help="Go on with a run.")
+@click.command(cls=_ResumeCommand)
 @click.argument("folder", type=RUN, required=False, metavar="[RUN]")
 @options(
     *options_of("resume"),
@@ -115,14 +101,20 @@ def resume(
     from fire_tui.runner.resume import resume_run
 
     store, plan, retry, notes = resume_run(folder, named := RunOptions(**given))
-    gate.begin("--fail-under", has_other=bool(plan.baseline))
-    _check_tags(store, by)
+    with ExitStack() as on_error:
+        on_error.callback(store.close)
+        gate.begin("--fail-under", has_other=bool(plan.baseline))
+        if by:
+            from fire_tui.store.tags import require_stored_tags
+
+            require_stored_tags([store], by)
+        on_error.pop_all()
     for note in notes:
         in_background(sys.stderr).write(f"{printable(note)}\n")
     return work_on(store, plan, retry=retry, no_tui=no_tui, as_json=as_json, gate=gate, named=named)
 
 
-@click.command(cls=Grouped, short_help="Score saved replies again.")
+@click.command(cls=Grouped)
 @click.argument("source", type=RUN, metavar="RUN-or-FILE")
 @options(*options_of("score"), hidden="url")
 @gated()
@@ -140,8 +132,7 @@ def score(source: Path, by: tuple[str, ...], no_tui: bool, as_json: bool, gate: 
 
     gate.begin("--fail-under")
     with preparation_progress() as progress:
-        store = start_rescoring(source, RunOptions(**given), progress)
-    _check_tags(store, by)
+        store = start_rescoring(source, RunOptions(**given), progress, by)
     # With no model to ask it is over in moments, and what matters is the list that it prints.
     no_tui = no_tui or not store.plan.callees
     code = work_on(store, store.plan, retry=False, no_tui=no_tui, as_json=as_json, gate=gate)
@@ -156,7 +147,7 @@ def score(source: Path, by: tuple[str, ...], no_tui: bool, as_json: bool, gate: 
     return code
 
 
-@click.command(short_help="Join shards into one run.")
+@click.command()
 @click.argument("folders", type=RUN, nargs=-1, required=True, metavar="RUN...")
 @options("out", *PRINTING)
 def merge(folders: tuple[Path, ...], out: Path | None, no_tui: bool, as_json: bool) -> Exit:

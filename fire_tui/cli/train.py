@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 _EXTRA = ("torch", "transformers", "trl", "peft", "accelerate", "datasets")
 
 
-@click.command(short_help="Train a judge or a finance model.")
+@click.command()
 @click.argument("stage", type=click.Choice(["cpt", "sft", "rlvr"]))
 @click.argument("source", metavar="DATA")
 @click.option("--base", required=True, metavar="MODEL", help="A model's folder or Hugging Face name.")

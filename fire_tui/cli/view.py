@@ -1,23 +1,16 @@
 """The commands that read runs: view, runs and export."""
 
 import sys
-from collections.abc import Sequence
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from fire_tui.cli.gates import Gate, gated
 from fire_tui.cli.options import FOLDER, PRINTING, RUN, options
 
-if TYPE_CHECKING:
-    from fire_tui.report.pairing import Comparison
-    from fire_tui.stats.status import RunView
-    from fire_tui.ui.dashboard.ranking import Wanted
 
-
-@click.command(short_help="Look at finished or running runs.")
+@click.command()
 @click.argument("folders", type=RUN, nargs=-1, metavar="[RUN]...")
 @click.option("--details", is_flag=True, help="With several models, print each one's tables too.")
 @gated()
@@ -27,7 +20,8 @@ def view(
 ) -> int:
     """Open the dashboard on runs, finished or running: by default, the latest."""
     from fire_tui.cli.output import how_to_go_on, print_result
-    from fire_tui.cli.terminal import is_interactive, run_loop
+    from fire_tui.cli.screens import show_dashboard
+    from fire_tui.cli.terminal import is_interactive
     from fire_tui.store.folders import as_folder, latest
     from fire_tui.store.follow import StoredRun
     from fire_tui.store.reader import RunReader
@@ -40,13 +34,13 @@ def view(
         if gate.is_set:
             for stored in views:
                 stored.store.require_scores()
-        scored: list[RunView] = [stored for stored in views if not stored.plan.step]
+        scored = [stored for stored in views if not stored.plan.step]
         if scored and is_interactive() and not (no_tui or as_json or details or gate.is_set):
             if by:
                 from fire_tui.store.tags import require_stored_tags
 
                 require_stored_tags((stored.store for stored in views), by)
-            run_loop(look_at(scored, by=by))
+            show_dashboard(scored, by=by)
         for stored in views:
             stopped = stored.status().state == "incomplete"
             print_result(stored, as_json, details=details, by=by)
@@ -56,28 +50,7 @@ def view(
         return gate.decide() if gate.is_set else 0
 
 
-async def look_at(
-    views: "Sequence[RunView]",
-    opening: "Comparison | None" = None,
-    ranked: "Wanted | None" = None,
-    by: Sequence[str] = (),
-) -> None:
-    import asyncio
-
-    from fire_tui.cli.terminal import on_signals
-    from fire_tui.core.errors import Exit
-    from fire_tui.ui.dashboard.app import view_dashboard
-
-    showing = asyncio.create_task(view_dashboard(views, opening, ranked, by))
-    # So that the terminal is restored.
-    with on_signals(lambda _: showing.cancel()):
-        await asyncio.wait([showing])
-    if showing.cancelled():
-        raise click.exceptions.Exit(Exit.INTERRUPTED)
-    showing.result()
-
-
-@click.command(short_help="List runs.")
+@click.command()
 @click.argument("parent", type=FOLDER, required=False, metavar="[FOLDER]")
 @click.option("--json", "as_json", is_flag=True, help="Print a JSON array.")
 def runs(parent: Path | None, as_json: bool) -> None:
@@ -96,9 +69,15 @@ def runs(parent: Path | None, as_json: bool) -> None:
         click.echo("No runs here yet. Start one with: fire-tui run starter -m local", err=True)
 
 
-@click.command(short_help="Print one row a reply.")
+@click.command()
 @click.argument("folder", type=RUN, metavar="RUN")
-@click.option("--format", "form", type=click.Choice(["jsonl", "csv"], case_sensitive=False), default="jsonl")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["jsonl", "csv"], case_sensitive=False),
+    default="jsonl",
+    help="A JSON object on each line, or a table for Excel.  [default: jsonl]",
+)
 @click.option(
     "--disagreements",
     is_flag=True,

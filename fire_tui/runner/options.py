@@ -114,7 +114,7 @@ class RunOptions(_Stored, frozen=True, kw_only=True):
             group=Group.COST,
             tables=(),
             commands=("run",),
-            parse=lambda run: os.fsdecode(getattr(run, "folder", run)),
+            parse=os.fsdecode,
             expects="a run's folder, or a list of them",
         ),
     ] = ()
@@ -149,7 +149,7 @@ class RunOptions(_Stored, frozen=True, kw_only=True):
     per_cell: Annotated[
         int | None,
         Option(
-            "Cases for each cell of a generated suite.",
+            "Cases for each task of a generated suite.",
             group=Group.ITEMS,
             least=1,
             most=10_000,

@@ -26,6 +26,7 @@ from fire_tui.runner.start import (
     scorable,
     with_judges_prompt,
     with_new_reader,
+    with_pairs_and_tags,
 )
 from fire_tui.scorers.scoring import Scoring
 from fire_tui.store.calls import Saved
@@ -47,7 +48,9 @@ def _by_rule(item: Item, options: RunOptions) -> Item:
     return item
 
 
-def start_rescoring(source: Path, options: RunOptions, progress: Progress) -> RunWriter:
+def start_rescoring(
+    source: Path, options: RunOptions, progress: Progress, by: Sequence[str] = ()
+) -> RunWriter:
     if options.out:
         refuse_existing_run(options.out)
     if options.url:
@@ -102,10 +105,11 @@ def start_rescoring(source: Path, options: RunOptions, progress: Progress) -> Ru
             roles = stays | {"judge": same_judge and (suite, item_id) not in corrected}
             return _unscored(saved, suite, item_id, roles)
 
+        checked = {suite.name: scorable(items(suite.name), suite.name, source, plan) for suite in plan.suites}
         return create_run(
             options.out,
             plan,
-            {suite.name: scorable(items(suite.name), suite.name, source, plan) for suite in plan.suites},
+            with_pairs_and_tags(plan, checked, by, {}),
             history,
             {name: value for name, value in saved.facts.items() if stays.get(name.split()[1], True)},
             saved.position,

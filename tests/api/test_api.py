@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from inspect import signature
 from pathlib import Path
@@ -137,3 +138,27 @@ def test_errors_leave_the_run_free_to_resume(serve):
 def test_importing_the_package_imports_nothing_else():
     code = "import sys; old = set(sys.modules); import fire_tui; print(*set(sys.modules) - old)"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["fire_tui"]
+
+
+@pytest.mark.parametrize("refused", [{"limit": -1}, {"judge": {"": "vllm/m"}}, {"data_dir": "none"}])
+def test_a_function_is_let_go_when_the_options_are_refused(refused):
+    def answer(messages): ...
+
+    kept = weakref.ref(answer)
+    with pytest.raises(fire_tui.FireError):
+        fire_tui.evaluate(choices(1), answer, **refused)
+    del answer
+    gc.collect()
+    assert kept() is None
+
+
+def test_a_result_stands_for_its_folder(serve):
+    server, suite = serve(), choices(4)
+    first = fire_tui.evaluate(suite, "vllm/m", url=server.url)
+    second = fire_tui.evaluate(suite, "vllm/m", url=server.url, reuse=first, baseline=first)
+    assert fire_tui.resume(first) == fire_tui.open_run(first) == first
+    assert second.decision and len(server.calls) == 4
+    assert len(fire_tui.rank([first, second]).overall.rows) == 2
+    for misuse in (lambda: fire_tui.rank(first, weights=[1]), lambda: first.by(["kind"])):
+        with pytest.raises(fire_tui.FireError):
+            misuse()

@@ -9,7 +9,7 @@ from click.shell_completion import ShellComplete
 from click.testing import CliRunner
 
 from fire_tui.cli.completion import VARIABLE, add_completers
-from fire_tui.cli.main import COMMANDS, fire_tui
+from fire_tui.cli.main import fire_tui
 from tests.command import COMMAND
 
 
@@ -84,8 +84,3 @@ def test_bash_completes_through_the_script():
     env = os.environ | {"PATH": f"{program.parent}{os.pathsep}{os.environ['PATH']}"}
     ended = subprocess.run(["bash", "-c", script], env=env, capture_output=True, text=True, check=True)
     assert ended.stdout == "desk deepseek/\n"
-
-
-def test_help_lists_each_command_by_the_first_line_of_its_own_help():
-    listed = {name: line for name, (_, line) in COMMANDS.items()}
-    assert listed == {name: each.get_short_help_str(100) for name, each in fire_tui.commands.items()}

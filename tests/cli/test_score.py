@@ -158,3 +158,10 @@ def test_no_tolerance_means_an_exact_match():
     ]
     assert fire("score", write_items(rows), "--json").result["score"] == 100
     assert score("items.jsonl", "--tolerance", 0).result["score"] == 50
+
+
+def test_a_mistyped_tag_leaves_no_run_in_the_way_of_the_next_try(serve):
+    evaluate(serve(), choices(2))
+    ended = score("out", "--by", "knd")
+    assert ended.code == 2 and "no tag 'knd'" in ended.err
+    assert score("out", "--by", "kind").code == 0
