@@ -23,3 +23,8 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[Path]:
         draft.replace(real)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def typed_path(text: str, folder: Path = Path()) -> Path:
+    """With ~ for a home, as in a shell: where that names no user, it is part of the name."""
+    return folder / os.path.expanduser(text)  # noqa: PTH111

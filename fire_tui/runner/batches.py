@@ -10,7 +10,7 @@ from fire_tui.store.batches import unclosed_batches
 from fire_tui.store.reader import RunReader
 
 
-def barring_batches(plan: Plan) -> ModelSpec | None:
+def lacking_batch_api(plan: Plan) -> ModelSpec | None:
     """The first that keeps the run from using --batch.
 
     A judge with no batch API is asked live, and so is a self-hosted model whose judge has one.
@@ -19,13 +19,13 @@ def barring_batches(plan: Plan) -> ModelSpec | None:
     if len(lacking) < len(plan.callees):
         judges_batch = any(role != "model" and has_batch_api(spec) for role, spec in plan.callees)
         lacking = [
-            each for each in lacking if each[0] == "model" and not (judges_batch and _is_ours(each[1]))
+            each for each in lacking if each[0] == "model" and not (judges_batch and _is_self_hosted(each[1]))
         ]
     return lacking[0][1] if lacking else None
 
 
 def require_batch_api(plan: Plan) -> None:
-    if plan.batch and (spec := barring_batches(plan)):
+    if plan.batch and (spec := lacking_batch_api(plan)):
         able = [name for name, host in hosts().items() if host.batches]
         raise InputError(
             f"{spec.name} cannot be asked with --batch: the provider {spec.provider} has no batch API that "
@@ -33,7 +33,7 @@ def require_batch_api(plan: Plan) -> None:
         )
 
 
-def _is_ours(spec: ModelSpec) -> bool:
+def _is_self_hosted(spec: ModelSpec) -> bool:
     return bool((host := find_host(spec.provider)) and host.self_hosted)
 
 

@@ -13,6 +13,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from fire_tui.core.errors import InputError, did_you_mean
+from fire_tui.core.files import typed_path
 from fire_tui.core.options import ANY_TABLE, Option, declared
 from fire_tui.core.plan import HTTP, LOCAL, Price, base_name
 from fire_tui.core.protocols import SuiteContext
@@ -62,7 +63,7 @@ class Config(Struct, frozen=True):
         if not (typed := self.run.get(key)):
             return None
         with located(str(self.path)):
-            folder: Path = OPTIONS[key].read(self.path.parent / Path(typed).expanduser(), f"run.{key}")
+            folder: Path = OPTIONS[key].read(typed_path(typed, self.path.parent), f"run.{key}")
         return folder
 
 
@@ -119,7 +120,7 @@ def _parse(path: Path) -> dict[str, Any]:
         raise InputError(f"{error.strerror}.") from None
     except UnicodeDecodeError:
         raise InputError("This is not UTF-8 text. Save it as UTF-8.") from None
-    except tomli.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         # The line itself is left out, since it may hold a key.
         raise InputError(
             f"This is not valid TOML: {error}. Text goes in straight quotes, a Windows path in single "

@@ -15,7 +15,7 @@ from fire_tui.core.text import lazy_pattern
 from fire_tui.runner.names import base_urls, host_of
 from fire_tui.runner.options import OF_MODEL, SAMPLING
 
-Table = TypeVar("Table", bound=dict[str, Any])
+Entries = TypeVar("Entries", bound=dict[str, Any])
 
 _HEADER_NAME = lazy_pattern(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 # In extra_body these would silently beat the options, or change the question itself.
@@ -33,7 +33,7 @@ def located(where: str) -> Iterator[None]:
         raise InputError(f"{where}: {error}") from None
 
 
-def checked(table: Table, provider: str, where: str) -> Table:
+def checked(table: Entries, provider: str, where: str) -> Entries:
     """The table with its address, key variable and API in their plain forms."""
     host = host_of(provider)
     _refuse_without_effect(table, provider, where)

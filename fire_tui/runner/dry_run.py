@@ -20,7 +20,7 @@ from fire_tui.engine.batches.client import LIVE_FIRST
 from fire_tui.providers.batches import batch_price
 from fire_tui.providers.connect import check_ready, shown_request
 from fire_tui.providers.route import WireRequest
-from fire_tui.runner.batches import barring_batches
+from fire_tui.runner.batches import lacking_batch_api
 from fire_tui.runner.config import config_for
 from fire_tui.runner.options import RunOptions
 from fire_tui.runner.reuse import earlier_runs, gather
@@ -163,7 +163,7 @@ def _ways(
     ways: dict[Way, tuple[Calls, ...]] = {"live": tuple(calls_for(plan, prompts.all, prompts.all, lengths))}
     if not_reused is not None:
         ways["reuse"] = tuple(calls_for(plan, not_reused, prompts.all, lengths))
-    if not barring_batches(plan):
+    if not lacking_batch_api(plan):
         ways["batch"] = tuple(map(_in_batches, ways["live"]))
         if not_reused is not None:
             ways["batch_and_reuse"] = tuple(map(_in_batches, ways["reuse"]))

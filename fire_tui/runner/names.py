@@ -7,6 +7,7 @@ from pkgutil import resolve_name
 from urllib.parse import SplitResult, urlsplit
 
 from fire_tui.core.errors import InputError, did_you_mean
+from fire_tui.core.files import typed_path
 from fire_tui.core.plan import HTTP, LOCAL, PYTHON
 from fire_tui.providers.hosts import Host, find_host, hosts
 
@@ -40,7 +41,7 @@ def anchored(name: str, folder: Path) -> str:
     """The name, with the path of a local model's weights, or of a function's file, read from `folder`."""
     provider, _, path = name.partition("/")
     if (provider.lower() == LOCAL and path) or (provider.lower() == PYTHON and ".py:" in path):
-        return f"{provider.lower()}/{(folder / Path(path).expanduser()).absolute()}"
+        return f"{provider.lower()}/{typed_path(path, folder).absolute()}"
     return name
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from fire_tui.core.errors import InputError
+from fire_tui.core.files import typed_path
 from fire_tui.core.plan import HTTP, PYTHON, ModelSpec, Plan
 from fire_tui.core.protocols import SuiteContext
 from fire_tui.core.text import as_text
@@ -51,7 +52,7 @@ def with_pairs_and_tags(
 ) -> dict[str, Iterator[Item]]:
     """The same items, checked as they are read. A baseline's scores on them go into `facts`."""
     if by:
-        from fire_tui.runner.subset import with_tags_checked
+        from fire_tui.runner.item_options import with_tags_checked
 
         items = with_tags_checked(items, by)
     if plan.baseline:
@@ -65,7 +66,7 @@ def _with_calls_checked(items: Iterable[Item], suite: str, plan: Plan) -> Iterat
     """Not in `prepare`, since a dry run starts no tools and so does not know them."""
     for item in items:
         if item.must_call or item.must_not_call or item.turns:
-            from fire_tui.runner.expected_calls import check_expected_calls
+            from fire_tui.runner.item_options import check_expected_calls
 
             check_expected_calls(item, suite, plan)
         yield item
@@ -74,7 +75,7 @@ def _with_calls_checked(items: Iterable[Item], suite: str, plan: Plan) -> Iterat
 def errata_files(options: RunOptions, config: Config) -> list[Path]:
     """Those given outright replace those of fire.toml, which are relative to it. An empty name is none."""
     base, names = (Path(), options.errata) if options.errata else (config.path.parent, config.run.errata)
-    return [base / Path(name).expanduser() for name in names or () if name]
+    return [typed_path(name, base) for name in names or () if name]
 
 
 def inherited_reviews(runs: Sequence[RunReader], errata: Sequence[Path] = ()) -> list[Fill]:
@@ -105,7 +106,7 @@ def prepare(
         )
     chosen: dict[str, Callable[[], Iterable[Item]]] = {suite.spec.name: suite.items for suite in suites}
     if options.where:
-        from fire_tui.runner.subset import subsets
+        from fire_tui.runner.item_options import subsets
 
         chosen = subsets(chosen, options.where)
     if config.run.judge and not plan.judges and _needs_judge(chosen.values(), plan):
@@ -115,7 +116,7 @@ def prepare(
     plan = replace(plan, **given(["tool_timeout"], config.run, options))
     plan = replace(plan, where=tuple(dict.fromkeys(options.where)))
     if (asked := given(["shuffle_options", "repeats"], config.run, options)).get("shuffle_options"):
-        from fire_tui.runner.subset import with_rotation
+        from fire_tui.runner.item_options import with_rotation
 
         plan = with_rotation(plan, chosen, asked.get("repeats"))
     if options.tools or options.mcp:

@@ -202,7 +202,12 @@ def test_a_large_prompt_that_the_server_adds_does_not_pass_the_budget(serve, lon
     if long_prompts:
         first = fire_tui.evaluate(write_items(rows), "vllm/m", url=serve().url, limit=1).rows()
         rows[int(next(iter(first))["id"][1:])]["context"] = "word " * 20_000
-    options = {"url": server.url, "budget": 0.4 if long_prompts else 1, "max_tokens": 50, "concurrency": 64}
+    options = {
+        "url": server.url,
+        "budget": 0.4 if long_prompts else 0.25,
+        "max_tokens": 50,
+        "concurrency": 64,
+    }
     assert not fire_tui.evaluate(write_items(rows), "vllm/m", **options).complete
     assert options["budget"] / 2 < sum(billed) / 1e6 <= options["budget"]
 

@@ -1,4 +1,4 @@
-"""What takes all of a new run's items to decide: --where, --shuffle-options and --by."""
+"""Options that must be held against a new run's items: --where, --shuffle-options, --by and its tools."""
 
 import operator
 from collections import Counter
@@ -9,11 +9,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from fire_tui.core.errors import InputError, did_you_mean
-from fire_tui.core.plan import CONDITION, Plan
+from fire_tui.core.plan import CONDITION, HTTP, PYTHON, Plan
 from fire_tui.core.rotation import movable
 from fire_tui.core.tags import Tags, check_by, day_in, listed, number_in, require_tags, tags_of
 from fire_tui.core.text import one_line
 from fire_tui.core.types import Item
+from fire_tui.suites.formats.rows import RowError
 
 Items = Callable[[], Iterable[Item]]
 _BOUNDS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -106,3 +107,36 @@ def with_tags_checked(
             check_by(names, list(map(Tags, seen.values())))
 
     return {suite: passing(suite) for suite in suites}
+
+
+def check_expected_calls(item: Item, suite: str, plan: Plan) -> None:
+    """Holds `must_call` and `must_not_call` against the tools that the run offers.
+
+    A rule that nobody could keep, or nobody could break, would give a score that means nothing.
+    """
+    if problem := next(_call_problems(item, plan), None):
+        raise InputError(f"Item {item.id} of {suite}: {problem}")
+
+
+def _call_problems(item: Item, plan: Plan) -> Iterator[str]:
+    from fire_tui.suites.own.tools import check_calls
+
+    parts = (item, *item.turns)
+    if not any(part.must_call or part.must_not_call for part in parts):
+        return
+    offered = [*plan.offered_tools, *(fixed.tool for fixed in item.tools)]
+    # Where none is offered, an application reports the calls of its own tools.
+    if not offered and all(spec.provider in (HTTP, PYTHON) for spec in plan.models):
+        return
+    advice = "Give the item `tools`, or add --tools or --mcp."
+    for part in parts:
+        try:
+            check_calls(part, item, plan.offered_tools)
+        except RowError as problem:
+            yield str(problem)
+        for call in part.must_call:
+            if all(tool.name != call.name for tool in offered):
+                yield f"`must_call` names {call.name}, and the model is offered no such tool. {advice}"
+    has_gold = any(part.has_checks or part.kind not in ("", "checks", "conversation") for part in parts)
+    if not (offered or has_gold):
+        yield f"it has only `must_not_call` and no tools, so it could not fail. {advice}"
