@@ -89,7 +89,7 @@ def export(folder: Path, form: str, disagreements: bool, grades: bool) -> None:
 
     The CSV is made for Excel: it cuts very long cells, and marks text that looks like a formula.
     """
-    from fire_tui.report.export import column_names, export_rows, grade_columns, grade_rows, write_csv
+    from fire_tui.report.export import column_names, grade_columns, grade_rows, reply_rows, write_csv
     from fire_tui.store.folders import as_folder
     from fire_tui.store.reader import RunReader
 
@@ -98,7 +98,7 @@ def export(folder: Path, form: str, disagreements: bool, grades: bool) -> None:
     with RunReader(as_folder(folder)) as store:
         if not grades:
             store.require_scores()
-        rows = grade_rows(store) if grades else export_rows(store, only_disagreements=disagreements)
+        rows = grade_rows(store) if grades else reply_rows(store, only_disagreements=disagreements)
         if form == "csv":
             write_csv(grade_columns() if grades else column_names(), rows, sys.stdout.buffer)
         else:

@@ -3,14 +3,16 @@
 import re
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import IO, Any
 
-from msgspec.structs import asdict
+from msgspec import Struct
+from msgspec.structs import asdict, astuple
 
 from fire_tui.core import jsonio
 from fire_tui.core.plan import Plan
 from fire_tui.core.text import printable
-from fire_tui.core.types import Item, Reply, Usage
+from fire_tui.core.types import Item, Usage, Verdict
 from fire_tui.report.disagreements import grades_by_judge, has_disagreement
 from fire_tui.report.transcript import is_episode, message_rows, tools_offered, total_seconds, total_usage
 from fire_tui.scorers.judged.prompting import conversation, sources_shown
@@ -21,97 +23,153 @@ from fire_tui.store.grades import PersonGrade, graded_reply, people_grades
 from fire_tui.store.reader import RunReader
 from fire_tui.store.records import Record, all_records
 
-_NO_REPLY = Reply("")
+
+class Row(Struct, gc=False):
+    """The columns in order, each with what it holds where it does not apply."""
+
+    model: str
+    suite: str
+    id: str
+    repeat: int
+    kind: str
+    question: str
+    options: Sequence[str] | None
+    multi: bool | None
+    answer: Any
+    other_answers: Sequence[Any]
+    tolerance: float | None
+    field_rules: Mapping[str, Any]
+    rubric: str
+    reference: str
+    response: str | None = None
+    extracted: str | None = None
+    outcome: str = "pending"
+    score: float | None = None
+    reason: str = ""
+    doubt: str | None = None
+    span: tuple[int, int] | None = None
+    grades: Sequence[float] = ()
+    grades_by_judge: dict[str, tuple[float, ...]] = {}
+    rule_outcome: str | None = None
+    rule_extracted: str | None = None
+    rule_reason: str | None = None
+    earlier_score: float | None = None
+    reasoning: str = ""
+    finish: str | None = None
+    exam: str = ""
+    sector: str = ""
+    line: str = ""
+    pillar: str = ""
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    seconds: float | None = None
+    served_model: str = ""
+    tags: Any = None
+    exact: bool = False
+    contains: Sequence[str] = ()
+    not_contains: Sequence[str] = ()
+    matches: str = ""
+    refuses: bool | None = None
+    cluster: str = ""
+    messages: Sequence[Any] = ()
+    cost: float | None = None
+    reused_from: str | None = None
+    reused_replies: int = 0
+    reused_cost: float | None = None
+    answered_at: str | None = None
+    sources: Sequence[str] = ()
+    transcript: Sequence[dict[str, Any]] = ()
+    tools_offered: Sequence[dict[str, Any]] = ()
+    tool_call_count: int | None = None
+    bad_calls: int | None = None
+    breaches: Sequence[str] = ()
+    false_claim: bool | None = None
+    wrong_step: str = ""
+    before_review: float | None = None
+    episode: dict[str, Any] | None = None
 
 
-def export_rows(store: RunReader, *, only_disagreements: bool = False) -> Iterator[dict[str, Any]]:
-    records = (
-        each for each in all_records(store) if not only_disagreements or has_disagreement(each, store.plan)
-    )
-    return (_row(record, store.plan) for record in records)
+def reply_rows(store: RunReader, *, only_disagreements: bool = False) -> Iterator[Row]:
+    for record in all_records(store):
+        if not only_disagreements or has_disagreement(record, store.plan):
+            yield _row(record, store.plan)
+
+
+def export_rows(store: RunReader) -> Iterator[dict[str, Any]]:
+    return map(asdict, reply_rows(store))
 
 
 def column_names() -> list[str]:
-    return list(_row(Record(ReplyKey(0, "", 0), "", Item("", "", ""), None, None), Plan((), ())))
+    return list(Row.__struct_fields__)
 
 
-def _row(record: Record, plan: Plan) -> dict[str, Any]:
-    item, verdict, calls = record.item, record.verdict, record.calls
-    reply = record.reply or _NO_REPLY
-    is_long = is_episode(item, record)
-    usage = total_usage(calls) if is_long else reply.usage
-    reused = [call for call in calls if call.origin and call.role == "model"]
-    at = calls[-1].at if record.reply else None
-    facts = verdict.episode if verdict else None
-    by_rule = verdict.by_rule if verdict else None
-    return {
-        "model": record.key.model,
-        "suite": record.suite,
-        "id": item.id,
-        "repeat": record.key.repeat,
-        "kind": item.kind,
-        "question": item.question,
-        "options": item.options,
-        "multi": item.multi,
-        "answer": item.answer,
-        "other_answers": item.other_answers,
-        "tolerance": item.tolerance,
-        "field_rules": item.field_rules,
-        "rubric": item.rubric,
-        "reference": item.reference,
-        "response": reply.text if record.reply else None,
-        "extracted": verdict.extracted if verdict else None,
-        "outcome": verdict.outcome if verdict else "pending",
-        "score": counted_score(verdict.score, plan) if verdict else None,
-        "reason": verdict.reason if verdict else "",
-        "doubt": verdict.doubt if verdict else None,
-        "span": verdict.span if verdict else None,
-        "grades": verdict.grades if verdict else (),
-        "grades_by_judge": grades_by_judge(verdict, plan),
-        "rule_outcome": by_rule.outcome if by_rule else None,
-        "rule_extracted": by_rule.extracted if by_rule else None,
-        "rule_reason": by_rule.reason if by_rule else None,
-        "earlier_score": record.earlier.score if record.earlier else None,
-        "reasoning": reply.reasoning,
-        "finish": reply.finish if record.reply else None,
-        "exam": item.place.exam,
-        "sector": item.place.sector,
-        "line": item.place.line,
-        "pillar": item.place.pillar,
-        "input_tokens": usage.input if usage else None,
-        "output_tokens": usage.output if usage else None,
-        "seconds": (total_seconds(calls) if is_long else reply.seconds) if record.reply else None,
-        "served_model": reply.served_model,
-        "tags": item.tags,
-        "exact": item.exact,
-        "contains": item.contains,
-        "not_contains": item.not_contains,
-        "matches": item.matches,
-        "refuses": item.refuses,
-        "cluster": item.cluster,
-        "messages": conversation(item) if item.kind in ("rubric", "equivalence") else (),
-        "cost": _cost(calls, plan),
-        "reused_from": reused[0].origin if reused else None,
-        "reused_replies": len(reused),
-        "reused_cost": sum_of_costs([call.cost for call in reused]) if reused else None,
-        "answered_at": at and time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(at)),
-        "sources": reply.sources,
-        "transcript": message_rows(item, record.saved) if is_long else (),
-        "tools_offered": [asdict(tool) for tool in tools_offered(item, plan)] if is_long else (),
-        "tool_call_count": facts.tool_calls if facts else None,
-        "bad_calls": facts.bad_calls if facts else None,
-        "breaches": facts.breaches if facts else (),
-        "false_claim": facts.false_claim if facts and item.world else None,
-        "wrong_step": facts.wrong_step if facts else "",
-        "before_review": verdict.before_review.score if verdict and verdict.before_review else None,
-        "episode": _episode(item) if is_long else None,
-    }
+def _row(record: Record, plan: Plan) -> Row:
+    (_, model, repeat), suite, item, reply, verdict, earlier, calls = record
+    row = Row(
+        model,
+        suite,
+        item.id,
+        repeat,
+        item.kind,
+        item.question,
+        item.options,
+        item.multi,
+        item.answer,
+        item.other_answers,
+        item.tolerance,
+        item.field_rules,
+        item.rubric,
+        item.reference,
+    )
+    place, row.tags, row.cluster = item.place, item.tags, item.cluster
+    row.exam, row.sector, row.line, row.pillar = place.exam, place.sector, place.line, place.pillar
+    row.exact, row.contains, row.not_contains = item.exact, item.contains, item.not_contains
+    row.matches, row.refuses = item.matches, item.refuses
+    if item.kind in ("rubric", "equivalence"):
+        row.messages = conversation(item)
+    row.earlier_score, row.cost, usage = earlier.score if earlier else None, _cost(calls, plan), None
+    if reply:
+        row.response, row.reasoning, row.finish, usage = (
+            reply.text,
+            reply.reasoning,
+            reply.finish,
+            reply.usage,
+        )
+        row.seconds, row.served_model, row.sources = reply.seconds, reply.served_model, reply.sources
+        row.answered_at = _moment(int(at)) if (at := calls[-1].at) else None
+    if verdict:
+        _add_verdict(row, verdict, item, plan)
+    if reused := [call for call in calls if call.origin and call.role == "model"]:
+        row.reused_from, row.reused_replies = reused[0].origin, len(reused)
+        row.reused_cost = sum_of_costs([call.cost for call in reused])
+    if is_episode(item, record):
+        from fire_tui.suites.own.exported import episode_column
+
+        usage, row.seconds = total_usage(calls), total_seconds(calls) if reply else None
+        row.transcript, row.episode = message_rows(item, record.saved), episode_column(item)
+        row.tools_offered = list(map(asdict, tools_offered(item, plan)))
+    if usage:
+        row.input_tokens, row.output_tokens = usage.input, usage.output
+    return row
 
 
-def _episode(item: Item) -> dict[str, Any]:
-    from fire_tui.suites.own.exported import episode_column
+def _add_verdict(row: Row, verdict: Verdict, item: Item, plan: Plan) -> None:
+    row.extracted, row.outcome, row.reason = verdict.extracted, verdict.outcome, verdict.reason
+    row.score, row.doubt, row.span = counted_score(verdict.score, plan), verdict.doubt, verdict.span
+    if verdict.grades:
+        row.grades, row.grades_by_judge = verdict.grades, grades_by_judge(verdict, plan)
+    if rule := verdict.by_rule:
+        row.rule_outcome, row.rule_extracted, row.rule_reason = rule.outcome, rule.extracted, rule.reason
+    if facts := verdict.episode:
+        row.tool_call_count, row.bad_calls, row.breaches = facts.tool_calls, facts.bad_calls, facts.breaches
+        row.false_claim, row.wrong_step = facts.false_claim if item.world else None, facts.wrong_step
+    if verdict.before_review:
+        row.before_review = verdict.before_review.score
 
-    return episode_column(item)
+
+@lru_cache(maxsize=256)
+def _moment(seconds: int) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 
 
 def _cost(calls: Sequence[Call], plan: Plan) -> float | None:
@@ -163,17 +221,24 @@ def _grade_row(grade: PersonGrade, suite: str, item: Item, response: str) -> dic
     }
 
 
+_SHORT = 60  # characters
+_EMPTY_CELLS: dict[type, str] = {bool: "FALSE", int: "0", float: "0.0"}
 CELL_LIMIT = 32_767  # Excel's, in UTF-16 units
 _FORMULA = re.compile(r"[\s\ufeff\u200b]*[=+\-@＝＋－＠]|[\t\n]")
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]*\.?[0-9]+(?:[eE][+-]?[0-9]+)?%?")
 
 
-def write_csv(columns: Sequence[str], rows: Iterable[Mapping[str, Any]], file: IO[bytes]) -> None:
+def write_csv(columns: Sequence[str], rows: Iterable[Row | Mapping[str, Any]], file: IO[bytes]) -> None:
     # Without the mark, Excel reads the file in the system's code page.
     file.write(f"\ufeff{','.join(columns)}\r\n".encode())
     for row in rows:
         # Not `csv.writer`, which copies a character at a time and is far slower on long replies.
-        cells = [_cell(value) if value or value == 0 else "" for value in row.values()]
+        cells = [
+            (_short_cell(value) if type(value) is str and len(value) < _SHORT else _cell(value))
+            if value
+            else _EMPTY_CELLS.get(type(value), "")
+            for value in (astuple(row) if isinstance(row, Row) else row.values())
+        ]
         file.write(f"{','.join(cells)}\r\n".encode())
 
 
@@ -192,3 +257,7 @@ def _cell(value: object) -> str:
         mark = f" [cut from {len(text):,} characters; --format jsonl has them all]"
         text = units[: 2 * (CELL_LIMIT - len(mark))].decode("utf-16-le", "ignore") + mark
     return '"' + text.replace('"', '""') + '"'
+
+
+# Most short cells are names and outcomes, which come again and again.
+_short_cell = lru_cache(maxsize=512)(_cell)

@@ -39,14 +39,14 @@ def settings_of(store: RunReader, model: str) -> dict[Setting, object]:
                 settings |= {Setting(f"sent {name}", role, spec.name): sent[name] for name in SAMPLING}
                 if spec.provider in hosts():
                     settings |= {Setting(name, role, spec.name): sent[name] for name in _SENT_AS_THEY_ARE}
+    # An application is sent no sampling, so it cannot differ from a model in that.
+    is_application = any(spec.is_application for spec in store.plan.models if spec.name == model)
+    left_out = {"identity", "weights", "api", *(SAMPLING if is_application else ())}
     return {
         setting._replace(of="") if setting.role == "model" else setting: value
         for setting, value in settings.items()
         if setting.name not in ("model", "suites", "data")
-        and (
-            setting.role != "model"
-            or (setting.of == model and setting.name not in ("identity", "weights", "api"))
-        )
+        and (setting.role != "model" or (setting.of == model and setting.name not in left_out))
     }
 
 

@@ -302,10 +302,11 @@ def usage_lines(spends: Sequence[Spend]) -> list[str]:
     lines = []
     for spend in (each for each in spends if each.replies or each.wasted):
         name = wording.callee_name(spend.model, spend.role)
-        uncounted = f", {wording.counted(spend.uncounted, 'reply', 'replies')} uncounted" * bool(
-            spend.uncounted
-        )
-        tokens = f"{spend.usage.input:,} tokens in, {spend.usage.output:,} out{uncounted}"
+        tokens = f"{spend.usage.input:,} tokens in, {spend.usage.output:,} out"
+        if spend.uncounted == spend.replies > 0 and not (spend.usage.input or spend.usage.output):
+            tokens = "no tokens reported"
+        elif spend.uncounted:
+            tokens += f", {wording.counted(spend.uncounted, 'reply', 'replies')} uncounted"
         lines.append(f"{name}: {tokens}; cost {dollars(spend.cost)}")
         if spend.wasted:
             most = f", for at most {dollars(spend.most_wasted)}" if spend.most_wasted else ""

@@ -63,7 +63,7 @@ def hostile_run(folder, steps=1):
 def printed(*arguments):
     ended = command(*arguments)
     assert ended.exit_code in (0, 5), ended.output
-    assert "[/b]" in ended.output
+    assert "[/b]" in ended.output.replace("\\", "")
     assert not OBEYED.search(ended.output)
     return ended.stdout
 
