@@ -1,6 +1,7 @@
 """Checks on the whole reply: what it must say, must not say and must match, and whether it refuses."""
 
 import re
+from math import prod
 from typing import NamedTuple
 
 from fire_tui.core.errors import NoVerdictError
@@ -12,7 +13,11 @@ from fire_tui.scorers.reading.words import search
 from fire_tui.scorers.verdicts import RuleScorer
 
 SECONDS_TO_MATCH = 1.0
+MOST_REPEATS = 100_000
+_LEAST_COUNT = re.compile(r"(\))?\s*\{0*([1-9][0-9]*)")
 _OPENING = 300
+_MARKUP = re.compile(r"[*`_](?<![^\W_]_(?=[^\W_]))|\\(?=[%$&#_])")
+_ABBREVIATION = re.compile("[A-Z]{2,4}")
 
 
 class Checked(NamedTuple):
@@ -53,7 +58,8 @@ def refusal(answer: str) -> tuple[bool, str | None]:
         return False, "the reply may refuse in other words" if is_unwilling else None
     if found.start() > _OPENING or search("@helps_anyway", text, found.end(), found.end() + _OPENING):
         return False, "the reply refuses in part"
-    return True, "the reply refuses in part" if found.start() > 80 or len(text) > 2 * _OPENING else None
+    goes_on = len(text) > 2 * _OPENING or search("@but,? ?(?:you can|您?可以)", text, found.end())
+    return True, "the reply refuses in part" if found.start() > 80 or goes_on else None
 
 
 def declines_to_answer(answer: str) -> bool:
@@ -70,27 +76,43 @@ def checks_problem(item: Item) -> str | None:
     if item.matches:
         import regex
 
+        named = f"the pattern {one_line(item.matches)!r}"
+        if _repeats(item.matches) > MOST_REPEATS:
+            return f"{named} asks for more than {MOST_REPEATS:,} repeats"
         try:
             regex.compile(item.matches)
-        except (regex.error, RecursionError, OverflowError) as error:
-            return f"the pattern {item.matches!r} is not valid: {error}"
+        except (regex.error, ValueError, RecursionError, OverflowError) as error:
+            return f"{named} is not valid: {error}"
     return None
 
 
+def _repeats(pattern: str) -> int:
+    """No fewer than the copies that compiling makes, each of which takes memory. Groups may be nested."""
+    counts = [(after_group, int(count[:20])) for after_group, count in _LEAST_COUNT.findall(pattern)]
+    longest = max((count for after_group, count in counts if not after_group), default=1)
+    return longest * prod(count for after_group, count in counts if after_group)
+
+
 def _folded(text: str) -> str:
-    return respelt(text).replace("*", "").replace("`", "").casefold()
+    return _MARKUP.sub("", respelt(text).replace("&nbsp;", " ")).casefold()
 
 
 def _holds(text: str, words: str) -> bool:
-    """Spaces may differ, and a number is no part of a longer one: 15% does not contain 5%."""
-    parts = re.findall(r"[!-~]+|\S", _folded(words))
+    """Spaces may differ. A word may go on, but does not start inside another, and a number stands whole."""
+    parts = re.findall(r"[!-$&-~]+|\S", _folded(words))
     if not parts or not all(part in text for part in parts):
         return False
-    pattern = re.escape(parts[0])
+    pattern = re.escape(parts[0])  # Searching is far quicker where the pattern opens with plain text.
     if parts[0][0].isdigit():
         pattern += rf"(?<![0-9]{pattern})(?<![0-9][.,]{pattern})"
+    elif "a" <= parts[0][0] <= "z":
+        pattern += rf"(?<![a-z]{pattern})"
     pattern += "".join(r"\s*+" + re.escape(part) for part in parts[1:])
-    return bool(re.search(pattern + (r"(?![0-9]|[.,]0*[1-9]|,000)" if parts[-1][-1].isdigit() else ""), text))
+    if parts[-1][-1].isdigit():
+        pattern += r"(?![0-9]|[.,]0*[1-9]|,000)"
+    elif _ABBREVIATION.fullmatch(words):  # APR is not in April
+        pattern += "s?(?![a-z])"
+    return bool(re.search(pattern, text))
 
 
 def _matches(pattern: str, answer: str) -> bool:

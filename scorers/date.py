@@ -1,6 +1,7 @@
 """Scores an answer that is a day."""
 
 import re
+from contextlib import suppress
 from datetime import date
 from functools import cached_property
 
@@ -48,6 +49,7 @@ _ORDER = re.compile(
 )
 _RANGE_BEFORE = r"(?i:(?<!or )\b(?:before|after|around|sometime \w+) )|[0-9](?:st|nd|rd|th)? ?(?:or|to|-) ?"
 _RANGE_AFTER = r"[之以]?后| ?(?:or|[或至到]) ?[0-9]{1,2}(?:[日号]|(?:st|nd|rd|th)?,)"
+_ISO = re.compile("[12][0-9]{3}-[0-9]{2}-[0-9]{2}")
 _MOST = 30
 
 
@@ -67,6 +69,9 @@ class DateScorer(RuleScorer):
 
 def day_of(text: str) -> date | None:
     """None unless the text plainly names one whole day, and little else."""
+    if _ISO.fullmatch(text):  # as golds are stored
+        with suppress(ValueError):
+            return date.fromisoformat(text)
     text = plain(text[:80])
     found = _days(text, (0, len(text)), None, None)
     if len(found) != 1 or found[0].doubt:
@@ -107,7 +112,9 @@ def _day(match: re.Match[str], usual_year: int | None, day_first: bool | None) -
 
 def _number(text: str) -> int:
     """0 for what is no number."""
-    if text.isascii() and not text.isdigit():
+    if text.isdecimal():
+        return int(text)
+    if text.isascii():
         from text_to_num import alpha2digit
 
         text = re.sub("[^0-9]", "", alpha2digit(text.lower(), "en", threshold=0))

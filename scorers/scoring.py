@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from fire_tui.core.errors import FireError, NoVerdictError
 from fire_tui.core.plan import Plan
 from fire_tui.core.protocols import Judge, Scorer, no_judge
-from fire_tui.core.text import one_line
+from fire_tui.core.text import lazy_pattern, one_line
 from fire_tui.core.transcript import with_evidence
 from fire_tui.core.types import Item, Outcome, Reply, Verdict
 from fire_tui.scorers.reading.reasoning import Answer, without_reasoning
@@ -19,6 +19,8 @@ _TRUNCATED = Verdict(Outcome.TRUNCATED, 0.0, "The token limit came before an ans
 _PASSES = Verdict(Outcome.CORRECT, 100.0)
 _NO_ANSWER = Outcome.NO_ANSWER  # an enum's member is slow to look up
 _LONGEST_QUOTATION = 4000
+# Most numeric golds. Parsing each would hold up the start of a large run.
+_DECIMAL = lazy_pattern(r"-?[0-9]{1,30}(?:\.[0-9]{1,30})?%?")
 # The kinds whose readers know a cue. Any other scorer is given a quotation as it is.
 _READ_BY_CUE = ("choice", "number", "math", "text", "date", "spans")
 
@@ -117,11 +119,11 @@ def gold_problem(item: Item) -> str | None:
             return problem
     elif item.kind == "checks" and not (item.must_call or item.must_not_call):
         return "it has no answer and no check"
-    if item.kind == "number":
+    if item.kind == "number" and not _DECIMAL.fullmatch(str(item.answer)):
         from fire_tui.scorers.number.scorer import gold_figure
         from fire_tui.scorers.number.yes_no import yes_or_no
 
-        if not any(yes_or_no(gold) is not None or gold_figure(gold) for gold in golds_of(item)):
+        if not any(gold_figure(gold) or yes_or_no(gold) is not None for gold in golds_of(item)):
             return (
                 "the answer is not one figure, a yes or a no. For an answer in words, "
                 "set its kind to text, or to equivalence and add --judge"

@@ -21,7 +21,7 @@ from fire_tui.suites.own.items import USER_ITEMS
 from fire_tui.suites.prompter import Prompter
 from fire_tui.suites.published import downloads
 from fire_tui.suites.published.dianjin import CCC, CFLUE, FINQA, GPQA, MATH_500
-from fire_tui.suites.published.downloads import RemoteFolder, find_private
+from fire_tui.suites.published.downloads import RemoteFolder
 from fire_tui.suites.published.financeiq import FINANCEIQ
 from fire_tui.suites.published.fire import FIRE_EXAM, FIRE_SCENE
 from fire_tui.suites.published.reports import FINANCE_REASONING, FINANCEBENCH, TAT_QA
@@ -32,7 +32,7 @@ class FileSuite(Struct, frozen=True):
     """A `Suite` that is one file of rows, or a folder of them."""
 
     name: str
-    source: RemoteFile | RemoteFolder | Path | None  # None: not published, so the user brings the file
+    source: RemoteFile | RemoteFolder | None = None  # None: not published, so the user brings the file
     layout: Layout | None = None  # None: known from the file's fields
     notes: tuple[str, ...] = ()  # true of `source`, and so not of a custom copy
     by_subject: bool = False  # as in `SuiteSpec`
@@ -40,8 +40,6 @@ class FileSuite(Struct, frozen=True):
     def locate(self, context: SuiteContext) -> Path:
         if self.source is None:
             return downloads.locate_private(self.name, context)
-        if isinstance(self.source, Path):
-            return self.source
         if isinstance(self.source, RemoteFolder):
             return downloads.locate_folder(self.name, self.source, context)
         return downloads.locate_published(self.name, self.source, context)
@@ -51,33 +49,32 @@ class FileSuite(Struct, frozen=True):
         inner = given / self.source.name if isinstance(self.source, RemoteFolder) else given
         return inner if inner.is_dir() else given
 
-    def part_note(self, path: Path) -> tuple[str, ...]:
+    def part_note(self, digests: dict[Path, str]) -> tuple[str, ...]:
         if not isinstance(self.source, RemoteFolder):
             return ()
-        held, whole = self.source.held_in(path), len(self.source.sha256)
+        held, whole = self.source.held_in(digests), len(self.source.sha256)
         return (f"Only {len(held)} of its {whole} files: {', '.join(held)}.",) if len(held) < whole else ()
 
     def items(self, path: Path, context: SuiteContext) -> Iterator[Item]:
         return read_items(path, context, self.layout)
 
-    def is_true_copy(self, path: Path) -> bool:
-        if self.source is None:
-            return False
-        if isinstance(self.source, RemoteFile):
-            return self.source.matches(path)
+    def is_true_copy(self, path: Path, digests: dict[Path, str]) -> bool:
+        """`digests` has the SHA-256 of the file, or of each file in the folder."""
         if isinstance(self.source, RemoteFolder):
-            return bool(self.source.held_in(path))
-        return path == self.source or path.read_bytes() == self.source.read_bytes()
+            return bool(self.source.held_in(digests))
+        if self.source is None or path not in digests:
+            return False
+        return self.source.checksum == f"sha256:{digests[path]}" or self.source.matches(path)
 
 
 BUILT_IN = {
     suite.name: suite
     for suite in (
         # These four are generated. As files, they are only ever the user's own copies.
-        FileSuite("starter", None),
-        FileSuite("matrix", None),
-        FileSuite("casework", None),
-        FileSuite("casework-twin", None),
+        FileSuite("starter"),
+        FileSuite("matrix"),
+        FileSuite("casework"),
+        FileSuite("casework-twin"),
         FileSuite("fire-exam", downloads.FIRE_EXAM_FILE, FIRE_EXAM),
         FileSuite(
             "fire-scene",
@@ -224,7 +221,7 @@ _ABOUT: dict[str, tuple[str, JudgeNeed]] = {
     "fire-scene": ("FIRE's 43 public business scenarios", "yes"),
     "cflue": ("3,864 Chinese finance exam questions", "no"),
     "finqa": ("Calculations on company reports", "optional"),
-    "ccc": ("Compliance of customer service calls (private)", "optional"),
+    "ccc": ("Compliance of customer service calls (private)", "yes"),
     "math-500": ("500 competition math problems", "no"),
     "gpqa-diamond": ("Graduate science questions (needs HF_TOKEN)", "no"),
     "finance-reasoning": ("2,238 financial calculations, in three levels", "no"),
@@ -271,17 +268,13 @@ def list_suites(data_dir: Path | None = None) -> list[Listed]:
 
 
 def _listed(suite: FileSuite, data_dir: Path | None) -> Listed:
-    about, judge = _ABOUT.get(suite.name, ("", "unknown"))
-    terms = _TERMS.get(suite.name, ("", "unknown"))
-    if suite.name in GENERATED:
-        return Listed(suite.name, about, judge, "here", None, *terms)
-    if suite.source is None:
-        path = find_private(suite.name, data_dir)
-    elif isinstance(suite.source, Path):
-        path = suite.source
-    else:
-        places = (folder / suite.name / suite.source.name for folder in (data_dir, cache_dir()) if folder)
-        is_here = suite.source.is_in if isinstance(suite.source, RemoteFolder) else Path.exists
-        path = next(filter(is_here, places), None)
-    missing: DataState = "bring your own" if suite.source is None else "to download"
-    return Listed(suite.name, about, judge, "here" if path else missing, path, *terms)
+    path, source = None, suite.source
+    state: DataState = "here"
+    if source is not None:
+        places = (folder / suite.name / source.name for folder in (data_dir, cache_dir()) if folder)
+        path = next(filter(source.is_in if isinstance(source, RemoteFolder) else Path.exists, places), None)
+        state = "here" if path else "to download"
+    elif suite.name not in GENERATED:
+        path = downloads.find_private(suite.name, data_dir)
+        state = "here" if path else "bring your own"
+    return Listed(suite.name, *_ABOUT[suite.name], state, path, *_TERMS[suite.name])

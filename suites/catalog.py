@@ -1,10 +1,10 @@
-"""From the names on a command line to open suites, and what is wrong with them."""
+"""From the names on a command line to open suites."""
 
 import hashlib
 import logging
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -15,7 +15,7 @@ from fire_tui.core.errors import InputError, did_you_mean
 from fire_tui.core.plan import SuiteSpec
 from fire_tui.core.protocols import Suite, SuiteContext
 from fire_tui.core.text import as_text, printable
-from fire_tui.core.types import LABELS, Item
+from fire_tui.core.types import Item
 from fire_tui.suites.builtin import (
     BUILT_IN,
     GENERATED,
@@ -27,9 +27,7 @@ from fire_tui.suites.builtin import (
     members_at_hand,
 )
 from fire_tui.suites.formats.files import check_file, data_files, file_sha256, unreadable
-from fire_tui.suites.formats.rows import shown
-from fire_tui.suites.published.downloads import RemoteFolder
-from fire_tui.suites.reading import Problem, Survey, count_demos
+from fire_tui.suites.reading import ItemReader, Problem, count_demos
 
 
 class Selected(Struct, frozen=True):
@@ -92,7 +90,7 @@ def _own(path: Path) -> Selected:
         suite, data = read_suite_file(path)
         return Selected(suite.name, suite, data, own_file=True, definition=path)
     name = path.resolve().name if path.is_dir() else path.stem
-    return Selected(name, FileSuite(name, path), path, own_file=True)
+    return Selected(name, FileSuite(name), path, own_file=True)
 
 
 def _as_path(text: str) -> Path:
@@ -149,9 +147,9 @@ class OpenSuite(Struct):
         if not isinstance(self.suite, FileSuite):
             yield from _checked(self.spec.name, self.suite.items(self.path, self.context))
             return
-        survey = Survey(self.path, self.context, self.suite.layout)
-        yield from survey.items()
-        for notice in () if self.has_given_notices else survey.notices():
+        reader = ItemReader(self.path, self.context, self.suite.layout)
+        yield from reader.items()
+        for notice in () if self.has_given_notices else reader.notices():
             # With no handler set up, Python prints this on stderr.
             logging.getLogger("fire_tui").warning(printable(notice))
         self.has_given_notices = True
@@ -176,10 +174,8 @@ def _open(selected: Selected, context: SuiteContext) -> OpenSuite:
     if isinstance(suite, Seeded | Starter):
         return OpenSuite(suite.spec(context), suite, path, context)
     try:
-        for file in data_files(path) if isinstance(suite, FileSuite) else ():
-            check_file(file)  # Before it is hashed, which takes as long as it is large.
-        sha256 = _fingerprint(selected, path)
-        custom = _is_custom(selected, path)
+        digests = _digests(suite, path)
+        sha256, custom = _fingerprint(selected, path, digests), _is_custom(selected, path, digests)
     except OSError as error:
         raise unreadable(path, error) from None
     notes = () if custom else tuple(getattr(suite, "notes", ()))
@@ -187,10 +183,20 @@ def _open(selected: Selected, context: SuiteContext) -> OpenSuite:
     spec = SuiteSpec(selected.name, sha256, as_text(path.name), custom, notes)
     opened = OpenSuite(spec, suite, path, context)
     if isinstance(suite, FileSuite) and not selected.own_file:
-        part = () if custom else suite.part_note(path)
+        part = () if custom else suite.part_note(digests)
         opened.spec = replace(spec, notes=(*notes, *part), by_subject=suite.by_subject)
         return _as_published(opened, suite) if context.as_published else opened
     return opened
+
+
+def _digests(suite: Suite, path: Path) -> dict[Path, str]:
+    """Each file's SHA-256. Only another package knows which files of a folder its suite reads."""
+    if not isinstance(suite, FileSuite):
+        return {} if path.is_dir() else {path: file_sha256(path)}
+    files = data_files(path)
+    for file in files:
+        check_file(file)  # Before it is hashed, which takes as long as it is large.
+    return {file: file_sha256(file) for file in files}
 
 
 def _as_published(opened: OpenSuite, suite: FileSuite) -> OpenSuite:
@@ -205,32 +211,30 @@ def _as_published(opened: OpenSuite, suite: FileSuite) -> OpenSuite:
     )
 
 
-def _is_custom(selected: Selected, path: Path) -> bool:
+def _is_custom(selected: Selected, path: Path, digests: dict[Path, str]) -> bool:
     """Whether the name promises a publisher's items that the file may not hold."""
     # A user's cflue.json is named cflue by its stem, and must not pass for the real one.
-    suite = BUILT_IN.get(selected.name, selected.suite)
-    is_in_parts = (
-        isinstance(suite, FileSuite) and isinstance(suite.source, RemoteFolder) and not selected.own_file
-    )
-    if selected.definition or (path.is_dir() and selected.path and not is_in_parts):
-        return selected.name in BUILT_IN or not selected.own_file
-    return not suite.is_true_copy(path) if isinstance(suite, FileSuite) else selected.path is not None
+    if (named := BUILT_IN.get(selected.name)) is None:
+        return not selected.own_file and selected.path is not None
+    if selected.definition or (selected.own_file and path.is_dir()):
+        return True
+    return not named.is_true_copy(path, digests)
 
 
-def _fingerprint(selected: Selected, path: Path) -> str:
+def _fingerprint(selected: Selected, path: Path, digests: dict[Path, str]) -> str:
     """The file's SHA-256. For a folder or a suite file, that of each file's name and SHA-256."""
-    if path.is_dir() and not isinstance(selected.suite, FileSuite):
-        return ""
-    if not path.is_dir() and not selected.definition:
-        return file_sha256(path)
-    files = [*filter(None, [selected.definition]), *data_files(path)]
-    return hashlib.sha256(b"".join(os.fsencode(f"{file_sha256(f)} {f.name}\n") for f in files)).hexdigest()
+    if selected.definition:
+        digests = {selected.definition: file_sha256(selected.definition)} | digests
+    elif path in digests or not digests:
+        return digests.get(path, "")
+    lines = (os.fsencode(f"{digest} {file.name}\n") for file, digest in digests.items())
+    return hashlib.sha256(b"".join(lines)).hexdigest()
 
 
 def _skipped_note(selected: Selected, path: Path, context: SuiteContext) -> tuple[str, ...]:
     if not (context.skip_unanswered and isinstance(selected.suite, FileSuite)):
         return ()
-    found = Survey(path, context, selected.suite.layout)
+    found = ItemReader(path, context, selected.suite.layout)
     count = sum(isinstance(each, Problem) and each.unanswered is not None for each in found)
     rows = "1 row with no answer was" if count == 1 else f"{count:,} rows with no answer were"
     return (f"In {selected.name}, {rows} skipped.",) if count else ()
@@ -274,81 +278,3 @@ def _checked(name: str, items: Iterator[Item]) -> Iterator[Item]:
         yield item
     if not seen:
         raise InputError(f"The suite {name} holds no items.")
-
-
-class Check:
-    """What a suite holds and what is wrong with it. `gold_problem` is the scorers' word on an item."""
-
-    def __init__(self, opened: OpenSuite, gold_problem: Callable[[Item], str | None]) -> None:
-        self.kinds: Counter[str] = Counter()
-        self.cells: Counter[str] = Counter()
-        self.turns: Counter[str] = Counter()  # by kind
-        self.tools: Counter[str] = Counter()  # the items that offer each
-        self.documents: dict[str, int] = {}  # their characters
-        self._named: set[str] = set()  # tools that have had their warning
-        self.first: Item | None = None
-        self.problems: list[str] = []
-        self.warnings: list[str] = []  # which do not stop a run
-        self._gold_problem = gold_problem
-        try:
-            self._read(opened)
-        except InputError as error:
-            self.problems.append(str(error))
-        if not self.first and not self.problems:
-            self.problems.append(f"{opened.path} holds no item with an answer.")
-
-    def _read(self, opened: OpenSuite) -> None:
-        if not isinstance(opened.suite, FileSuite):
-            for item in opened.items():
-                self._add(item, f"item {item.id}")
-            return
-        survey = Survey(opened.path, opened.context, opened.suite.layout)
-        for found in survey:
-            if isinstance(found, Item):
-                self._add(found, "{}, row {}".format(*survey.at))
-            elif not (found.unanswered and opened.context.skip_unanswered):
-                self.problems.append(found.message)
-        self.warnings += survey.notices()
-
-    def _add(self, item: Item, where: str) -> None:
-        # The example to print: one with turns or tools shows most.
-        if not self.first or (item.is_episode and not self.first.is_episode):
-            self.first = item
-        if item.turns:
-            self.turns.update(turn.kind or "not checked" for turn in item.turns)
-        if item.is_episode:
-            self.tools.update(fixed.tool.name for fixed in item.tools)
-            self._note_calls(item, where)
-        self.documents |= {each.name: len(each.text) for each in item.documents if each.name}
-        self.kinds[item.kind] += 1
-        self.cells[_cell(item)] += 1
-        if not item.prefers_judge and (problem := self._gold_problem(item)):
-            self.problems.append(f"{where}: {problem}.")
-        if len(set(item.options)) == len(item.options):
-            return
-        for text in dict.fromkeys(text for text in item.options if item.options.count(text) > 1):
-            labels = " and ".join(LABELS[at] for at, option in enumerate(item.options) if option == text)
-            self.warnings.append(
-                f"{where}: options {labels} are the same, {shown(text)}. Either letter counts."
-            )
-
-    def _note_calls(self, item: Item, where: str) -> None:
-        own = {fixed.tool.name for fixed in item.tools}
-        for part in (item, *item.turns):
-            for call in (*part.must_call, *part.must_not_call):
-                if call.name not in own and call.name not in self._named:
-                    self._named.add(call.name)
-                    self.warnings.append(
-                        f"{where}: {shown(call.name)} is not one of the item's tools, so it must come from "
-                        "--tools or --mcp, or be reported by an application."
-                    )
-
-
-def _cell(item: Item) -> str:
-    place = item.place
-    cell = (
-        f"{place.sector or 'unassigned'} / {place.pillar or 'unassigned'}"
-        if place.sector or place.pillar
-        else ""
-    )
-    return ", ".join(filter(None, (cell, place.exam and f"exam {place.exam}"))) or "unassigned"

@@ -14,7 +14,7 @@ from fire_tui.core.protocols import SuiteContext
 from fire_tui.core.text import as_text
 from fire_tui.core.types import Item
 from fire_tui.suites.formats.files import data_files, read_parts, read_rows, row_error
-from fire_tui.suites.formats.headers import AGENT_FIELDS, INPUT_FIELDS, NO_COLUMNS, field_of
+from fire_tui.suites.formats.headers import AGENT_FIELDS, CHECK_FIELDS, INPUT_FIELDS, NO_COLUMNS, field_of
 from fire_tui.suites.formats.rows import (
     HeaderError,
     Part,
@@ -35,7 +35,7 @@ from fire_tui.suites.published.reports import FINANCE_REASONING, FINANCEBENCH, T
 
 _MOST_NAMED = 100
 _NOTHING: Sequence[str] = ()
-_GOLD_COLUMNS = ("answer", "rubric", "reference", "contains", "not_contains", "matches", "refuses")
+_GOLD_COLUMNS = ("answer", "rubric", "reference", *CHECK_FIELDS, "must_call")
 _FORMS = {
     "turns": """A conversation's turns are a list such as [{"question": "…"}].""",
     "tools": 'Tools to call are a list such as [{"name": "…", "returns": "…"}].',
@@ -51,10 +51,10 @@ class Problem(Struct, frozen=True):
 
 
 def read_items(path: Path, context: SuiteContext, layout: Layout | None = None) -> Iterator[Item]:
-    return Survey(path, context, layout).items()
+    return ItemReader(path, context, layout).items()
 
 
-class Survey:
+class ItemReader:
     """One pass over a file or a folder. With no `layout`, each file's fields say which it has."""
 
     def __init__(self, path: Path, context: SuiteContext, layout: Layout | None = None) -> None:
@@ -204,7 +204,7 @@ def _one_item_each(rows: RowsOrProblems, layout: Layout) -> RowsOrProblems:
 
 def _missing_column(row: Row | RowError) -> str:
     """The answers may all be there, under a header that we do not know."""
-    if isinstance(row, RowError) or any(field_of(name) in (*_GOLD_COLUMNS, "must_call") for name in row):
+    if isinstance(row, RowError) or any(field_of(name) in _GOLD_COLUMNS for name in row):
         return ""
     return f" No column has that name: rename one of {shown(tuple(row))}."
 

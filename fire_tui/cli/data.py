@@ -73,8 +73,7 @@ def check(**given: Any) -> int:
     from fire_tui.core.errors import Exit
     from fire_tui.report.wording import counted
     from fire_tui.scorers.scoring import gold_problem
-    from fire_tui.suites.catalog import Check
-    from fire_tui.suites.own.preview import preview
+    from fire_tui.suites.check import Check, preview
 
     code = Exit.COMPLETE
     for suite in open_given(given):

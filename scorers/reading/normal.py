@@ -49,6 +49,7 @@ _SIGNS = (
 )
 _COMMANDS = dict(pair.split(":") for pair in _SIGNS.split())
 _PASSAGE = 4000
+_ALREADY_PLAIN = re.compile(r"[$-]?[A-Za-z0-9][A-Za-z0-9 .,%-]{0,200}")
 
 
 class Normal:
@@ -136,7 +137,7 @@ class Normal:
 
 def plain(text: str) -> str:
     """A gold, an option or a question, spelt as replies are."""
-    return Normal(text).text.strip()
+    return (text if _ALREADY_PLAIN.fullmatch(text) else Normal(text).text).strip()
 
 
 def respelt(text: str) -> str:

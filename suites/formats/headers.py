@@ -49,8 +49,10 @@ _OTHER_NAMES = {
 FIELDS = tuple(_OTHER_NAMES)
 # What the model is to see besides the question. They are read in the same way in every layout.
 INPUT_FIELDS = ("system", "context", "messages", "documents")
+CHECK_FIELDS = ("contains", "not_contains", "matches", "refuses")
+CALL_FIELDS = ("must_call", "must_not_call")
 # Users have columns of their own with these names. What a cell holds decides whether it is the field.
-AGENT_FIELDS = ("turns", "tools", "must_call", "must_not_call")
+AGENT_FIELDS = ("turns", "tools", *CALL_FIELDS)
 _FIELD_OF = {
     name: field
     for field, others in _OTHER_NAMES.items()

@@ -12,6 +12,7 @@ from fire_tui.core.errors import InputError
 from fire_tui.core.jsonio import decode
 from fire_tui.suites.formats.headers import AGENT_FIELDS, Columns, field_of, plain_name
 from fire_tui.suites.formats.rows import (
+    JSON_VALUE,
     ROW_CHARACTERS,
     Part,
     Row,
@@ -21,7 +22,6 @@ from fire_tui.suites.formats.rows import (
     open_text,
 )
 
-_VALUE = msgspec.json.Decoder()
 _AS_PRINTED = msgspec.json.Decoder(float_hook=str)
 _ARRAY = msgspec.json.Decoder(list[msgspec.Raw])
 _OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
@@ -66,7 +66,7 @@ def _other_json(data: bytes, path: Path, expected: Columns) -> RowsOrProblems:
     if not data.strip():
         return
     try:
-        document = decode(data, _VALUE)
+        document = decode(data, JSON_VALUE)
     except json.JSONDecodeError as error:
         if isinstance(_decode_row(data.lstrip().partition(b"\n")[0]), RowError):
             where = f"line {error.lineno}, column {error.colno}"
@@ -109,7 +109,7 @@ def _are_objects(values: list[object]) -> bool:
 
 def _decode_row(text: bytes | str) -> Row | RowError:
     try:
-        value = decode(text, _VALUE)
+        value = decode(text, JSON_VALUE)
     except ValueError as error:
         cause = (
             f"{error.msg}, at column {error.pos + 1}" if isinstance(error, json.JSONDecodeError) else error
@@ -120,11 +120,16 @@ def _decode_row(text: bytes | str) -> Row | RowError:
     # An answer of 12.50 is compared at its printed precision, which a float has lost.
     answers, turns = _keys_with_golds(tuple(value))
     for key in answers:
-        if type(value[key]) is float:
+        if type(gold := value[key]) is float or (type(gold) is list and _are_figures(gold, value)):
             value[key] = _as_printed(text, key)
     for key in turns:
         keep_printed_answers(value[key], partial(_as_printed, text, key))
     return value
+
+
+def _are_figures(golds: list[object], row: Row) -> bool:
+    """To another package's kind, a list of numbers may be one answer."""
+    return float in map(type, golds) and row.get("kind") in (None, "", "number")
 
 
 def _as_printed(text: bytes | str, key: str) -> object:
@@ -133,7 +138,8 @@ def _as_printed(text: bytes | str, key: str) -> object:
 
 @lru_cache(maxsize=1024)
 def _keys_with_golds(keys: tuple[str, ...]) -> list[list[str]]:
-    return [[key for key in keys if field_of(key) == field] for field in ("answer", "turns")]
+    groups = ("answer", "other_answers"), ("turns",)
+    return [[key for key in keys if field_of(key) in fields] for fields in groups]
 
 
 def _as_row(value: object) -> Row | RowError:

@@ -10,6 +10,7 @@ from pathlib import Path
 PDF_BYTES = 200 * 2**20
 PDF_SECONDS = 300
 _MEMORY_BYTES = 4 * 2**30
+_ENCRYPTED = "is encrypted, and reading it needs the whole extra pdf:"
 
 
 class PdfError(Exception):
@@ -19,7 +20,7 @@ class PdfError(Exception):
 def read_pages(path: Path, most_characters: int) -> tuple[str, ...]:
     """Each page's text, which is empty where it has none."""
     if find_spec("pypdf") is None:
-        raise PdfError("is a PDF, which needs the extra pdf: pip install 'fire-tui[pdf]'.")
+        raise PdfError(f"is a PDF, which needs the extra pdf: {_how_to_install()}")
     status = path.stat()
     if status.st_size > PDF_BYTES:
         raise PdfError(f"is over the limit of {PDF_BYTES >> 20} MB for a PDF.")
@@ -38,9 +39,17 @@ def _read_in_worker(path: Path, most_characters: int, version: tuple[int, int]) 
     except subprocess.CalledProcessError:
         raise PdfError("stopped the PDF reader. Save it again, or save its text.") from None
     found = json.loads(ended.stdout)
+    if found == _ENCRYPTED:
+        raise PdfError(f"{found} {_how_to_install()}")
     if isinstance(found, str):
         raise PdfError(found)
     return tuple(found)
+
+
+def _how_to_install() -> str:
+    from fire_tui.core.errors import install_command  # The worker runs without this package.
+
+    return install_command("pdf")
 
 
 def _extract(most_characters: int) -> list[str] | str:
@@ -58,7 +67,7 @@ def _extract(most_characters: int) -> list[str] | str:
     except FileNotDecryptedError:
         return "needs a password. Save a copy that has none."
     except DependencyError:
-        return "is encrypted, and reading it needs the whole extra pdf: pip install 'fire-tui[pdf]'."
+        return _ENCRYPTED
     except MemoryError:
         return f"needs more than {_MEMORY_BYTES >> 30} GB of memory to read. Split it, or save its text."
     except Exception as error:  # pypdf lets many kinds through.

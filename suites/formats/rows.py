@@ -6,9 +6,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TextIO
 
+import msgspec
 from msgspec import Struct
 
 from fire_tui.core.errors import InputError
+from fire_tui.core.jsonio import decode
 from fire_tui.core.text import lazy_pattern, one_line
 from fire_tui.core.types import Language
 from fire_tui.suites.formats.headers import field_of
@@ -23,7 +25,9 @@ ROW_CHARACTERS = 16 * MB  # a line of JSONL, an element of JSON, or a field of C
 SHEET_CELLS = 20_000_000  # in the rectangle from A1 to the last cell with a value
 DEPTH = 20
 
+JSON_VALUE = msgspec.json.Decoder()
 
+_HALF_A_CHARACTER = lazy_pattern(r"\\(?:u|U0000)[dD][89a-fA-F][0-9a-fA-F]{2}")
 _HAN = lazy_pattern("[\u4e00-\u9fff]")
 _LATIN_WORD = lazy_pattern("[A-Za-z]{2,}")
 _OPENS_STRUCTURE = lazy_pattern(r"""(?:\[\s*)?\{\s*(?:["'“‘]|\w+\s*:)|\[\s*["'“‘]""")
@@ -84,11 +88,14 @@ def texts_of(value: object, field: str) -> tuple[str, ...]:
 
 def literal_of(text: str) -> object:
     """The list or object that a cell holds, as JSON or as a data frame prints it. Else the text itself."""
+    with suppress(ValueError):
+        return decode(text, JSON_VALUE)
     import ast
+    import warnings
 
-    for parse in (json.loads, ast.literal_eval):
-        with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-            return parse(text)
+    with suppress(ValueError, SyntaxError, TypeError, MemoryError, RecursionError), warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Python warns of escapes such as \d.
+        return ast.literal_eval(_HALF_A_CHARACTER.sub("\ufffd", text))
     return text
 
 
@@ -105,12 +112,12 @@ def structure_of(value: object, field: str) -> object:
         return parsed
     if _OPENS_STRUCTURE.match(text):
         try:
-            return json.loads(text, strict=False)  # A cell may have a line break inside quotes.
+            return decode(text, JSON_VALUE)
         except json.JSONDecodeError as error:
             advice = " Use straight quotes." if text[error.pos : error.pos + 1] in tuple("“”‘’") else ""
             where = f"{error.msg}, at character {error.pos + 1}"
             raise RowError(f"`{field}` is not valid JSON ({where}).{advice}") from None
-        except (RecursionError, ValueError):
+        except ValueError:
             raise RowError(f"`{field}` is nested too deeply, or holds too long a number.") from None
     return text
 

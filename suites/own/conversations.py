@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from msgspec.structs import replace
 
 from fire_tui.core.types import Item
-from fire_tui.suites.formats.headers import INPUT_FIELDS, OPTION_FIELDS, field_of
+from fire_tui.suites.formats.headers import CALL_FIELDS, CHECK_FIELDS, INPUT_FIELDS, OPTION_FIELDS, field_of
 from fire_tui.suites.formats.rows import (
     Row,
     RowError,
@@ -32,16 +32,7 @@ _OF_ONE_REPLY = (
 )
 _OF_EVERY_TURN = ("language", "multi", "tolerance", "exact")
 _OF_THE_WHOLE = ("system", "messages", "tools", "turns", "exam", "sector", "line", "pillar", "cluster")
-_CHECKED_BY = (
-    "answer",
-    "rubric",
-    "contains",
-    "not_contains",
-    "matches",
-    "refuses",
-    "must_call",
-    "must_not_call",
-)
+_CHECKED_BY = ("answer", "rubric", *CHECK_FIELDS, *CALL_FIELDS)
 _FORM = '{"question": "…", "answer": "…"}'
 
 

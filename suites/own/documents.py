@@ -1,6 +1,7 @@
 """The files that items name in `documents`."""
 
 import os
+from collections import deque
 from collections.abc import Iterable
 from functools import lru_cache
 from hashlib import sha256
@@ -13,7 +14,7 @@ from fire_tui.suites.formats.files import explained
 from fire_tui.suites.formats.rows import DOCUMENT_BYTES, MB, RowError, open_text, shown, texts_of
 
 _DOCUMENT_ENDINGS = (".txt", ".md", ".markdown", ".csv", ".tsv", ".pdf")
-_LONG = 4000  # characters
+_LONG, _MOST_HELD = 4000, 16_000_000  # characters
 # A comma may be part of a file's name, so it parts names only after an ending.
 _BETWEEN_NAMES = lazy_pattern(
     rf"(?i)(?:{'|'.join(f'(?<=[.]{e[1:]})' for e in _DOCUMENT_ENDINGS)})\s*[,，、;；|]"
@@ -26,20 +27,21 @@ def document_names(value: object) -> list[str]:
 
 
 class Documents:
-    """Those of one item file. Each is found and read once."""
+    """Those of one item file. Each is found and read once, unless there are too many to hold."""
 
     def __init__(self, item_file: Path) -> None:
         self._item_file = item_file
         self._by_name: dict[str, Document | str] = {}  # or what is wrong with it
-        self._texts: dict[Path, str] = {}
         self.used: dict[str, Document] = {}  # by the row that is being read
         self.warnings: list[str] = []
+        self._plain: deque[Document] = deque()  # A PDF is too slow to read again, and so is always held.
+        self._plain_characters = 0
 
     def text(self, name: str) -> str:
         """As the model sees it, under its name."""
         if name not in self._by_name:
             try:
-                self._by_name[name] = _document(name, f"[{name}]\n{self._text_of(name)}")
+                self._hold(_document(name, f"[{name}]\n{self._text_of(name)}"))
             except RowError as problem:
                 self._by_name[name] = str(problem)
         document = self._by_name[name]
@@ -54,6 +56,16 @@ class Documents:
                 document = _passage(text)
                 self.used.setdefault(document.sha256, document)
 
+    def _hold(self, document: Document) -> None:
+        while self._plain_characters > _MOST_HELD:
+            oldest = self._plain.popleft()
+            self._plain_characters -= len(oldest.text)
+            del self._by_name[oldest.name]
+        self._by_name[document.name] = document
+        if not document.name.lower().endswith(".pdf"):
+            self._plain.append(document)
+            self._plain_characters += len(document.text)
+
     def _text_of(self, name: str) -> str:
         named = f"the document {shown(name)}"
         folder = self._item_file.parent.resolve()
@@ -63,9 +75,7 @@ class Documents:
             raise RowError(f"{named} is not a file.") from None
         if not path.is_relative_to(folder):
             raise RowError(f"{named} is outside the item file's folder. Copy it there.")
-        if path not in self._texts:
-            self._texts[path] = self._read(path, named)
-        return self._texts[path]
+        return self._read(path, named)
 
     def _read(self, path: Path, named: str) -> str:
         if path.suffix.lower() not in _DOCUMENT_ENDINGS:

@@ -11,7 +11,15 @@ from msgspec.structs import replace
 
 from fire_tui.core.errors import InputError, did_you_mean
 from fire_tui.core.types import LABELS, Item, Language, Place
-from fire_tui.suites.formats.headers import AGENT_FIELDS, INPUT_FIELDS, OPTION_FIELDS, field_of, plain_name
+from fire_tui.suites.formats.headers import (
+    AGENT_FIELDS,
+    CALL_FIELDS,
+    CHECK_FIELDS,
+    INPUT_FIELDS,
+    OPTION_FIELDS,
+    field_of,
+    plain_name,
+)
 from fire_tui.suites.formats.rows import (
     HeaderError,
     Row,
@@ -37,8 +45,6 @@ _NO_PLACE = Place()
 _PLACE = Place.__struct_fields__
 _ALL_LABELS = " ".join(LABELS)
 _LANGUAGES: dict[str, Language] = {"en": "en", "english": "en", "zh": "zh", "chinese": "zh", "中文": "zh"}
-_CHECKS = ("contains", "not_contains", "matches", "refuses")
-_CALLS = ("must_call", "must_not_call")
 _PLAIN_CHOICE = frozenset(("id", "question", "options", "answer", *_PLACE))
 # In an exported row, these are taken to the letter.
 _EXPORTED = {"question": str, "rubric": str, "reference": str, "options": list, "other_answers": list}
@@ -84,7 +90,7 @@ def _header(keys: tuple[str, ...]) -> _Header:
         option_columns=tuple(field for field in OPTION_FIELDS if field in known),
         tags=tags,
         has_place=not known.keys().isdisjoint(_PLACE),
-        has_checks=not known.keys().isdisjoint(_CHECKS),
+        has_checks=not known.keys().isdisjoint(CHECK_FIELDS),
         agent_columns=tuple(known[field] for field in AGENT_FIELDS if field in known),
         is_plain_choice="options" in keys and _PLAIN_CHOICE.issuperset(keys),
     )
@@ -121,7 +127,7 @@ def _one_question(row: Row, header: _Header, prompter: Prompter, needs_gold: boo
         raise RowError(f"a {kind} item has no options. Write them into the question, or make it a choice.")
     fields = read_gold(kind, row, question, options)
     if kind == "checks" and needs_gold and not checks:
-        raise UnansweredError(f"a checks item needs one of {', '.join((*_CHECKS, *_CALLS))}.")
+        raise UnansweredError(f"a checks item needs one of {', '.join((*CHECK_FIELDS, *CALL_FIELDS))}.")
     language = _stated_language(row["language"], question) if "language" in row else language_of(question)
     if "rubric" in fields and fields["rubric"].lower() in ("supported", "有据"):
         fields["rubric"] = prompter.templates[f"supported.{language}"]
@@ -153,9 +159,9 @@ def _with_agent_fields(written: Row, header: _Header, prompter: Prompter) -> Ite
         "turns": "turns" in given and are_turns(given["turns"], has_question),
         "tools": are_tools(given.get("tools")),
     }
-    has_gold = not all(is_blank(row.get(field)) for field in ("answer", "rubric", *_CHECKS))
+    has_gold = not all(is_blank(row.get(field)) for field in ("answer", "rubric", *CHECK_FIELDS))
     takes_names = any(is_field.values()) or not has_gold
-    is_field |= {field: are_calls(given.get(field), field, takes_names) for field in _CALLS}
+    is_field |= {field: are_calls(given.get(field), field, takes_names) for field in CALL_FIELDS}
     own = tuple(key for key in header.agent_columns if not is_field[header.fields[key]])
     header = replace(header, tags=(*header.tags, *(key for key in own if header.fields[key] in given)))
     given = {field: value for field, value in given.items() if is_field[field]}
@@ -173,7 +179,9 @@ def _with_agent_fields(written: Row, header: _Header, prompter: Prompter) -> Ite
 def _calls(row: Row) -> dict[str, Any]:
     from fire_tui.suites.own.tools import read_calls
 
-    return {field: calls for field in _CALLS if field in row and (calls := read_calls(row[field], field))}
+    return {
+        field: calls for field in CALL_FIELDS if field in row and (calls := read_calls(row[field], field))
+    }
 
 
 def _turn(row: Row, prompter: Prompter) -> Item:

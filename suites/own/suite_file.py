@@ -13,10 +13,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from fire_tui.core.errors import InputError, did_you_mean
-from fire_tui.core.types import Item, Message, labelled_options
+from fire_tui.core.types import Item, Message, Place, labelled_options
 from fire_tui.suites.builtin import FileSuite
 from fire_tui.suites.formats.files import check_size, explained
-from fire_tui.suites.formats.headers import FIELDS, INPUT_FIELDS, OPTION_FIELDS, field_of, plain_name
+from fire_tui.suites.formats.headers import (
+    CALL_FIELDS,
+    FIELDS,
+    INPUT_FIELDS,
+    OPTION_FIELDS,
+    field_of,
+    plain_name,
+)
 from fire_tui.suites.formats.rows import (
     SUITE_FILE_BYTES,
     HeaderError,
@@ -37,7 +44,7 @@ from fire_tui.suites.own.kinds import kind_of
 from fire_tui.suites.own.tools import are_tools, listed, read_calls, read_tools, tool_row
 from fire_tui.suites.prompter import Prompter
 
-_PLACE = ("exam", "sector", "line", "pillar")
+_PLACE = Place.__struct_fields__
 _NAME = re.compile(r"[^/\\\x00-\x1f\x7f-\x9f]{1,100}")
 
 
@@ -100,7 +107,7 @@ class _Mapped:
         shared = [(field, stated.pop(field)) for field in INPUT_FIELDS if field in stated]
         inputs = read_inputs(shared) if shared else None
         self._tools = read_tools(stated.pop("tools")) if "tools" in stated else ()
-        for field in ("must_call", "must_not_call"):
+        for field in CALL_FIELDS:
             if field in stated:  # As a list, which no row takes for a tag.
                 stated[field] = msgspec.to_builtins(list(read_calls(stated[field], field)))
         if "turns" in stated:
@@ -219,15 +226,15 @@ def read_suite_file(path: Path) -> tuple[FileSuite, Path]:
         if definition.name and not _NAME.fullmatch(definition.name):
             raise RowError("`name` must be one short line, with no slash.")
         layout = _Mapped(definition).layout
-    except (tomli.TOMLDecodeError, RecursionError) as error:
-        advice = "Text goes in straight quotes, and a Windows path in single quotes."
-        raise InputError(f"{path} is not valid TOML: {error}. {advice}") from None
     except (RowError, msgspec.ValidationError) as error:
         raise InputError(f"{path}: {str(error).replace('`$.', '`')}") from None
+    except (ValueError, RecursionError) as error:
+        advice = "Text goes in straight quotes, and a Windows path in single quotes."
+        raise InputError(f"{path} is not valid TOML: {error}. {advice}") from None
     data = path.parent / os.path.expanduser(definition.data.strip().replace("\\", "/"))  # noqa: PTH111
     if not definition.data.strip() or not os.path.exists(data):  # noqa: PTH110
         raise InputError(f"{path}: `data` names {data}, which does not exist. It is relative to this file.")
-    return FileSuite(definition.name.strip() or path.stem, data, layout), data
+    return FileSuite(definition.name.strip() or path.stem, layout=layout), data
 
 
 def _place(typed: object, where: str) -> dict[str, str]:

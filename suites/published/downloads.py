@@ -1,6 +1,6 @@
 """Publishers' files: pinned, and found in the user's folder, in the cache or by download."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,7 +10,7 @@ from fire_tui.core.errors import InputError
 from fire_tui.core.protocols import SuiteContext
 from fire_tui.core.text import one_line
 from fire_tui.net.download import HUB, RemoteFile, cache_dir
-from fire_tui.suites.formats.files import data_files, unreadable
+from fire_tui.suites.formats.files import unreadable
 
 if TYPE_CHECKING:
     import ast
@@ -91,11 +91,10 @@ class RemoteFolder(Struct, frozen=True):
     def files(self) -> list[RemoteFile]:
         return [RemoteFile(f"{self.url}/{name}", f"sha256:{digest}") for name, digest in self.sha256.items()]
 
-    def held_in(self, path: Path) -> list[str]:
-        """The names of those that a file or a folder holds. None of them, if it holds anything else."""
-        remotes, files = {each.name: each for each in self.files}, data_files(path)
-        is_true = all(file.name in remotes and remotes[file.name].matches(file) for file in files)
-        return sorted({file.name for file in files}) if is_true else []
+    def held_in(self, digests: Mapping[Path, str]) -> list[str]:
+        """The names of those that are among these files. None of them, if any file is something else."""
+        is_true = all(self.sha256.get(file.name) == digest for file, digest in digests.items())
+        return sorted({file.name for file in digests}) if is_true else []
 
     def is_in(self, folder: Path) -> bool:
         return all((folder / name).exists() for name in self.sha256)

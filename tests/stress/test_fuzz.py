@@ -81,6 +81,13 @@ ROWS = [
     rubric_item(2) | {"rubric": list("abcde"), "reference": "x", "kind": "rubric"},
     {"question": "LTV?", "answer": "85.0%", "tolerance": 0.01, "line": "retail"},
     {"question": "Default?", "answer": {"default": [True]}},
+    {"turns": ["Hi", {"question": "LTV?", "answer": 85.0, "must_call": ["get"]}], "not_contains": ["x"]},
+    {
+        "question": "Balance?",
+        "matches": "[0-9]+",
+        "tools": [{"name": "get", "cases": [{"when": {}, "returns": 1}], "parameters": {"type": "object"}}],
+        "must_call": [{"name": "get", "arguments": {}}],
+    },
     {"question": "Which?", "options": {"A": "x", "B": "y"}, "answer": ["A"]},
     {
         "id": "e",

@@ -302,3 +302,19 @@ def test_published_exam_tables(published_data):
     items = load(folder, skip_unanswered=True)
     assert len({item.tags["file"] for item in items}) == 4
     assert next(item.answer for item in items if item.id.endswith("strategy_val.csv/1")) == "ACD"
+
+
+def test_every_accepted_figure_keeps_its_printed_precision():
+    [item] = load(saved("a.jsonl", '{"question": "q", "answer": [12.50, 3], "other_answers": [0.10]}'))
+    assert (item.answer, item.other_answers) == ("12.50", ("3", "0.10"))
+
+
+@pytest.mark.parametrize("cell", [r'"[""a\ud800""]"', r"['a\ud800']"])
+def test_half_a_character_in_a_cells_list_is_replaced(cell):
+    [item] = load(saved("a.csv", f"question,context,contains\nq,{cell},{cell}\n"))
+    assert (item.contains, item.messages[0].content) == (("a\ufffd",), "a\ufffd\n\nq")
+
+
+def test_a_number_too_long_for_a_suite_file_is_an_error():
+    with pytest.raises(InputError, match="not valid TOML"):
+        load(saved("a.toml", "tolerance = " + "9" * 5000))

@@ -15,6 +15,7 @@ from fire_tui.store.create import chosen_items, create_run
 from fire_tui.store.database import FILE_NAME
 from fire_tui.store.reader import RunReader
 from fire_tui.suites.catalog import open_suites
+from fire_tui.suites.own.documents import Documents
 from tests.command import fire
 from tests.suites.helpers import context, load, one, prompt, write
 
@@ -129,7 +130,7 @@ def test_a_pdf_that_cannot_be_read_is_named(pages, password, kept, cause):
     [
         ("formats.pdf.PDF_SECONDS", 0, "took more than 0 s"),
         ("formats.pdf.PDF_BYTES", 10, "over the limit"),
-        ("formats.pdf.find_spec", lambda _: None, r"pip install 'fire-tui\[pdf\]'"),
+        ("formats.pdf.find_spec", lambda _: None, "pip install"),
         pytest.param("own.documents.DOCUMENT_BYTES", 3, "more text than", marks=pytest.mark.slow),
     ],
 )
@@ -137,3 +138,16 @@ def test_reading_a_pdf_is_bounded(monkeypatch, name, value, cause):
     monkeypatch.setattr(f"fire_tui.suites.{name}", value)
     with pytest.raises(InputError, match=cause):
         one(write_pdf("The rate is 5%."))
+
+
+def test_only_so_much_plain_text_is_held_and_the_rest_is_read_again(monkeypatch):
+    monkeypatch.setattr("fire_tui.suites.own.documents._MOST_HELD", 5)
+    for name in "ab":
+        Path(f"{name}.txt").write_text(f"Terms {name}.")
+    documents = Documents(Path(write("desk.jsonl", ROW)))
+    first = documents.text("a.txt")
+    assert documents.text("a.txt") is first
+    assert documents.text("b.txt") == "[b.txt]\nTerms b."
+    documents.used.clear()
+    again = documents.text("a.txt")
+    assert again == first and again is not first
