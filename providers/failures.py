@@ -208,6 +208,12 @@ class Failure(Exception):
         stated = self.meaning == "too_many_at_once" and _CAP.search(self.complaint.words)
         return int(stated[1]) if stated else None
 
+    @property
+    def may_be_a_timeout(self) -> bool:
+        """Some load balancers say 502 or 503. From LiteLLM itself, those are its backend's."""
+        status = self.complaint.status
+        return status in _TIMED_OUT or (status in (502, 503) and "x-litellm-call-id" not in self._headers)
+
     def may_be_billed(self, *, at_once: bool) -> bool:
         """For an error that came before any of the reply. `at_once` is too soon for any work."""
         status = self.complaint.status

@@ -86,11 +86,8 @@ async def _call(work: Callable[[], object], *, is_async: bool) -> str:
             loop.call_soon_threadsafe(set_result, outcome)
 
     job = Job(work, _as_text, on_end)
-    if is_async:
-        job.run()
-    else:
-        # After the other episodes that are ready now, so that one thread is woken for all their calls.
-        loop.call_soon(_THREADS.run, job.run)
+    # After the other episodes that are ready now, so that one thread is woken for all their calls.
+    loop.call_soon(job.run if is_async else partial(_THREADS.run, job.run))
     try:
         result = await ended
     except asyncio.CancelledError:
