@@ -72,6 +72,12 @@ class Terminal:
         """Until they have been written since the last key press."""
         self.wait_until(lambda: self._output.find(words.encode(), self._typed_at) >= 0)
 
+    def wait_for_quiet(self, seconds: float) -> None:
+        written = -1
+        while written < len(self._output):
+            written = len(self._output)
+            time.sleep(seconds)
+
     def wait_until(self, condition: Callable[[], bool], every: float = 0.002) -> None:
         deadline = time.monotonic() + _MOST_SECONDS
         while True:

@@ -17,6 +17,7 @@ from benchmarks.cases import (
     replicas,
     reusing,
     scoring,
+    screens,
     streams,
 )
 
@@ -34,6 +35,7 @@ _FAMILIES = (
     dashboard,
     blocked,
     browse,
+    screens,
     defending,
     casework,
     commands,
