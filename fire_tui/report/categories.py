@@ -1,7 +1,8 @@
 """A run's scores by any one or two tags, and its weak spots."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
+from math import fsum
+from operator import mul
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -178,11 +179,12 @@ class RunCategories:
             if not (keys := every if asked is None else [key for key in every if key in asked]):
                 continue
             tally = tallies[values] = Tally(planned=len(keys) * repeats, stopped=asked is not None)
-            for mean, count in Counter(map(means.__getitem__, keys)).items():
-                if mean is not None:
-                    tally.items += count
-                    tally.item_sum += mean * count
-                    tally.item_squares += mean * mean * count
+            known = [mean for mean in map(means.__getitem__, keys) if mean is not None]
+            tally.items, tally.item_sum, tally.item_squares = (
+                len(known),
+                fsum(known),
+                fsum(map(mul, known, known)),
+            )
             tally.scored, tally.points = tally.items, tally.item_sum
             if repeats > 1:
                 own = [each for key in keys for each in scores[key * repeats : (key + 1) * repeats]]

@@ -140,7 +140,9 @@ def run_result(view: RunView, by: Sequence[str] = ()) -> RunResult:
     """The summary, with all that must be read from the disk."""
     with RunReader(view.folder) as store:
         result = with_disagreements(with_episodes(summary(view), store), store)
-        add_analysis(result, view, by)
+        tables = {table.suite: table for table, _ in add_analysis(result, view, by).tables}
+        for each in result.results if by else ():
+            each.by = tables[each.suite].scores(each.model) if each.suite in tables else []
         result.reuse = reuse_of(store)
         result.reused = sum(each.reused for each in result.reuse)
         if result.reuse:
@@ -159,7 +161,7 @@ class Analysis(NamedTuple):
 
 
 def add_analysis(result: RunResult, view: RunView, by: Sequence[str] = ()) -> Analysis:
-    """Adds what takes every item's score, which is read once: the ranking, the weak spots and `by`."""
+    """Adds what takes every item's score, which is read once: the ranking and the weak spots."""
     if view.plan.step:
         return Analysis()
     from fire_tui.report.categories import RunCategories
@@ -175,12 +177,8 @@ def add_analysis(result: RunResult, view: RunView, by: Sequence[str] = ()) -> An
     else:
         categories = RunCategories(view.folder)
     result.weak_spots = categories.weak_spots()
-    tables = {table.suite: table for table in categories.by(by)} if by else {}
-    for each in result.results if by else ():
-        each.by = tables[each.suite].scores(each.model) if tables[each.suite].has_tags else []
-    return Analysis(
-        ranking, [(each, categories.margins(suite, by)) for suite, each in tables.items() if each.has_tags]
-    )
+    tables = categories.by(by) if by else ()
+    return Analysis(ranking, [(each, categories.margins(each.suite, by)) for each in tables if each.has_tags])
 
 
 def commonest_causes(view: RunView) -> list[Cause]:

@@ -109,6 +109,7 @@ class _Series:
     def __init__(self, scores: Scores, clusters: Sequence[int], *, is_difference: bool = False) -> None:
         self.scores, self._clusters, self._is_difference = scores, clusters, is_difference
         self._counts = _counted(scores)
+        self._tails: dict[tuple[int, float, float], float] = {}  # Small categories often score alike.
         self._count, self._mean, self._variance = _moments(self._counts) if self._counts else (0, 0.0, 0.0)
 
     def without(self, places: Iterable[int]) -> "_Series":
@@ -133,8 +134,9 @@ class _Series:
             # Right-or-wrong items among graded ones stray further than a draw from them all would.
             spreads = variance / (mean * (100 - mean)), self._variance / (self._mean * (100 - self._mean))
             effect *= max(spreads[0] / spreads[1], 1.0)
-        levels = {score: n / effect for score, n in self._levels.items()}
-        p = lower_tail(levels, count / effect, count * mean / effect)
+        if (p := self._tails.get((count, mean, effect))) is None:
+            levels = {score: n / effect for score, n in self._levels.items()}
+            p = self._tails[count, mean, effect] = lower_tail(levels, count / effect, count * mean / effect)
         elsewhere = (self._count * self._mean - count * mean) / (self._count - count)
         return _Gap(count, mean, elsewhere, p) if p < level else None
 
