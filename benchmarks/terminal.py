@@ -73,10 +73,12 @@ class Terminal:
         self.wait_until(lambda: self._output.find(words.encode(), self._typed_at) >= 0)
 
     def wait_for_quiet(self, seconds: float) -> None:
-        written = -1
-        while written < len(self._output):
+        """It gives up after a while, since a cursor may blink for ever."""
+        for _ in range(10):
             written = len(self._output)
             time.sleep(seconds)
+            if written == len(self._output):
+                return
 
     def wait_until(self, condition: Callable[[], bool], every: float = 0.002) -> None:
         deadline = time.monotonic() + _MOST_SECONDS
