@@ -53,6 +53,16 @@ def test_examples_use_commands_and_options_that_exist(page):
         assert {word for word in words if re.fullmatch(r"--?[a-z-]+", word)} <= known | {"--help"}, line
 
 
+def test_contributing_names_files_that_exist():
+    files = [
+        path.as_posix()
+        for folder in ("fire_tui", "providers", "scorers", "suites", "tests", "docs")
+        for path in (ROOT / folder).rglob("*")
+    ]
+    names = re.findall(r"`([\w/]+(?:\.py|\.sql|/\w+\.toml))`", prose(ROOT / "CONTRIBUTING.md"))
+    assert [name for name in names if not any(file.endswith(f"/{name}") for file in files)] == []
+
+
 def test_the_command_reference_is_current():
     script = runpy.run_path(str(ROOT / "docs/make_commands.py"))
     assert script["PAGE"].read_text(encoding="utf-8") == script["page"](), "Run python docs/make_commands.py"

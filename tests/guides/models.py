@@ -5,8 +5,9 @@ import random
 import re
 from collections import Counter
 from functools import cache
+from operator import itemgetter
 
-from fire_tui.suites.casework.reference import Clerk
+from fire_tui.suites.casework.reference import reference_agent
 from tests.command import fire
 from tests.server import Say, _text
 
@@ -71,12 +72,5 @@ def _serve_customer(prompt, results):
 
 
 def _work_case(messages):
-    """The suite's reference agent, brought to where the transcript ends."""
-    work = Clerk(messages[0]["content"], messages[1]["content"]).work()
-    try:
-        step = next(work)
-        for text in (each["content"] for each in messages if each["role"] == "tool"):
-            step = work.send(json.loads(text) if text.startswith(("{", "[")) else None)
-    except StopIteration as end:
-        return end.value
-    return step
+    step = reference_agent(messages)
+    return step.get("text") or itemgetter("name", "arguments")(step["tool_calls"][0])

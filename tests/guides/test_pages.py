@@ -1,4 +1,5 @@
 import os
+import shutil
 import socket
 import sys
 from pathlib import Path
@@ -64,3 +65,10 @@ def test_a_command_with_another_exit_code_fails_its_page():
 def test_the_tutorial_shows_the_spreadsheet_that_ships():
     shown = {block.file: block.text for block in blocks(PAGES[0].read_text(encoding="utf-8"))}
     assert shown["questions.csv"] == (ROOT / "examples/tutorial/questions.csv").read_text(encoding="utf-8")
+
+
+def test_the_python_page_shows_what_its_example_prints(capsys):
+    example, shown, *_ = blocks((ROOT / "docs/python.md").read_text(encoding="utf-8"))
+    shutil.copy(ROOT / "examples/tutorial/questions.csv", ".")
+    exec(example.text, {})
+    assert capsys.readouterr().out == shown.text
