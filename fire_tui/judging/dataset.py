@@ -103,7 +103,7 @@ def split_examples(examples: Sequence[Example], held_out_share: float, seed: int
         elif agreed:
             train.append(best)
         else:
-            left_out["its graders gave no one whole grade"] += 1
+            left_out["its graders did not agree on a whole grade"] += 1
     if not train:
         causes = "".join(f" Left out, {cause}: {count}." for cause, count in left_out.items())
         raise InputError(f"No reply with a person's grade is left to train on.{causes}")
@@ -178,8 +178,10 @@ def _write(
         }
         for each, said in answered
     )
-    _write_jsonl(folder / HELD_OUT, held_out)
-    _write_jsonl(folder / TRAIN, rows)
+    # Both or neither, so that the command can be given again after a full disk.
+    with replacing(folder / HELD_OUT) as held_draft, replacing(folder / TRAIN) as train_draft:
+        _write_jsonl(held_draft, held_out)
+        _write_jsonl(train_draft, rows)
     counts = Counter((each.label_by, each.grade) for each, _ in answered)
     return {
         "train": {"file": str(folder / TRAIN), "rows": len(answered)},
@@ -190,7 +192,7 @@ def _write(
 
 
 def _write_jsonl(path: Path, rows: Iterable[object]) -> None:
-    with replacing(path) as draft, draft.open("wb") as file:
+    with path.open("wb") as file:
         file.writelines(jsonio.encode(row) + b"\n" for row in rows)
 
 

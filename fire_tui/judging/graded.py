@@ -181,8 +181,12 @@ def _cell(row: Row, names: Sequence[str], required: str = "") -> object:
     """The value under the first of the names that the row has. `required` names the field in an error."""
     cells = {plain_name(name): value for name, value in row.items()}
     if required and cells.keys().isdisjoint(names):
-        raise HeaderError(f"there is no `{required}`. The fields are {shown(list(row))}.")
+        raise _no_column(required, row)
     return next((cells[name] for name in names if name in cells), None)
+
+
+def _no_column(field: str, row: Row) -> HeaderError:
+    return HeaderError(f"there is no `{field}`. The fields are {shown(list(row))}.")
 
 
 def _response(row: Row) -> str:
@@ -194,8 +198,10 @@ def _response(row: Row) -> str:
 def _item(row: Row, more: Row, prompter: Prompter) -> Item:
     """The question as a judge is to see it: with its options, and the sources of the row's reply."""
     asked = {name: value for name, value in row.items() if field_of(name) in _ITEM_FIELDS}
-    item = one_question(USER_ITEMS.read(asked | more, prompter))
     fields = {field_of(name): value for name, value in row.items()}
+    if fields.keys().isdisjoint(("question", "messages", "turns")):
+        raise _no_column("question", row)
+    item = one_question(USER_ITEMS.read(asked | more, prompter))
     lettered = {letter: fields[letter] for letter in OPTION_FIELDS if letter in fields}
     listed = fields.get("options") or (lettered if {"a", "b"} <= lettered.keys() else None)
     options = labelled_options(replace(item, options=read_options(listed)))

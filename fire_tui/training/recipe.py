@@ -69,7 +69,7 @@ def read_recipe(path: Path | None, stage: Stage) -> Settings:
         tables = tomli.loads(path.read_text(encoding="utf-8-sig"))
         refuse_unknown(tables, _SHAPES, "")
         stages = {name: _settings(name, table) for name, table in tables.items()}
-    except (tomli.TOMLDecodeError, UnicodeDecodeError) as error:
+    except ValueError as error:
         raise InputError(f"{path} is not valid TOML in UTF-8: {error}.") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None

@@ -1,4 +1,5 @@
 import json
+import os
 import re
 from pathlib import Path
 
@@ -64,9 +65,22 @@ def test_a_file_is_trained_on_only_where_its_graders_agree_and_contexts_are_kept
         for grader, grade in zip("ab", grades, strict=True)
     )
     assert json.loads(build(write_items(rows)).stdout)["left_out"] == {
-        "its graders gave no one whole grade": 1
+        "its graders did not agree on a whole grade": 1
     }
     assert sorted(row["grade"] for row in train()) == [2, 4]
+
+
+@pytest.mark.slow
+def test_a_full_disk_leaves_no_half_of_a_data_set():
+    import resource
+
+    def little_room():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))
+
+    command = "judge", "dataset", graded(10), "--out", "data"
+    ended = fire(*command, preexec_fn=little_room, env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"})
+    assert (ended.code, list(Path("data").iterdir())) == (2, [])
+    assert (fire(*command).code, len(train())) == (0, 16)
 
 
 def test_rare_grades_are_topped_up_only_where_the_panel_agrees():

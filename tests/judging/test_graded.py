@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from fire_tui.core.errors import InputError
 from fire_tui.core.plan import Plan
 from fire_tui.judging.graded import read_graded, read_labelled
 from fire_tui.scorers.judged.equivalence import EquivalenceScorer
@@ -36,6 +37,14 @@ def test_a_judge_is_shown_the_rows_options_context_and_sources(options):
         assert [prompt.count(text) for text in ("Which?\nA. Bonds\nB. Gold", "I am 80.", "Gold rose.")] == [
             1
         ] * 3
+
+
+def test_a_missing_column_is_named_beside_the_files_own_columns():
+    Path("a.csv").write_text("prompt,answer,response,label\nWhy?,1,1,right\n")
+    with pytest.raises(
+        InputError, match='no `question`. The fields are ."prompt", "answer", "response", "label".'
+    ):
+        read_labelled(Path("a.csv"))
 
 
 def test_a_spreadsheet_marks_a_row_as_private():
