@@ -123,7 +123,8 @@ class _RunLog:
             parts = [f"{tally.done:,}/{tally.planned:,} done"]
             parts += [] if self._view.plan.step else [wording.score_in_words(tally)]
             parts += [f"{counts[label]:,} {label}" for label in ("failed", "unjudged") if label in counts]
-            lines.append(f"{one_line(model)} on {one_line(suite)}: {', '.join(parts)}")
+            name = " on ".join(map(one_line, filter(None, (model, suite))))  # A step may test no model.
+            lines.append(f"{name}: {', '.join(parts)}")
         # Each line begins with the time elapsed already.
         if pace := ", ".join(wording.pace(replace(status, elapsed=0))):
             lines = [f"{lines[0]}; {pace}"] if len(lines) == 1 else [*lines, pace]

@@ -42,7 +42,7 @@ def test_each_judge_is_measured_apart_and_invalid_verdicts_are_findings(serve):
     server = serve(answer)
     ended = check(server, *PANEL)
     assert (ended.code, len(server.calls)) == (0, 40)
-    assert "score" not in ended.err
+    assert "score" not in ended.err and "] items: 0/5 done" in ended.err
     wavering, exact = ended.json["judges"]
     expected = {"score_diff": 1.2, "score_diff_one_sample": 1.4, "bias": 0, "kappa": 0}
     expected |= {"self_agreement": 1 / 3, "length_correlation": -1, "invalid_share": 0}
