@@ -16,7 +16,8 @@ SECONDS_TO_MATCH = 1.0
 MOST_REPEATS = 100_000
 _LEAST_COUNT = re.compile(r"(\))?\s*\{0*([1-9][0-9]*)")
 _OPENING = 300
-_MARKUP = re.compile(r"[*`_](?<![^\W_]_(?=[^\W_]))|\\(?=[%$&#_])")
+_ESCAPE = re.compile(r"\\(?=[%$&#_])")
+_EMPHASIS = re.compile(r"_(?<![^\W_]_(?=[^\W_]))")  # and not the one in risk_level
 _ABBREVIATION = re.compile("[A-Z]{2,4}")
 
 
@@ -94,7 +95,8 @@ def _repeats(pattern: str) -> int:
 
 
 def _folded(text: str) -> str:
-    return _MARKUP.sub("", respelt(text).replace("&nbsp;", " ")).casefold()
+    text = respelt(text).replace("&nbsp;", " ").replace("*", "").replace("`", "")
+    return _EMPHASIS.sub("", _ESCAPE.sub("", text)).casefold()
 
 
 def _holds(text: str, words: str) -> bool:

@@ -6,6 +6,7 @@ import json
 import re
 import signal
 import sys
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +14,9 @@ _MOST_BYTES = 1 << 30
 _PR_SET_PDEATHSIG = 1
 # Commands and words in \text{…} come first, so that only variables reach the group.
 _LETTER = re.compile(r"\\(?:text|mbox|begin|end|math)[a-z]*\{[^{}]*\}|\\[A-Za-z]+|([A-Za-z])")
-_CLOSING_WORD = re.compile(r"(?:\\(?:text|mbox|mathrm)\{[^{}]*\}|(?<![\\A-Za-z])[a-z]{2,})(?:\^\S+)?\Z")
+_CLOSING_UNIT = re.compile(
+    r"(?:\\(?:text|mbox|mathrm)\{[^{}]*\}|(?<![\\A-Za-z])[a-z]{2,}|\A[0-9.]+ [a-z])(?:\^\S+)?\Z"
+)
 _CLOSING_TEXT = re.compile(r"(?<=\S)\s*\\(?:text|mbox)\{[^{}]*\}\Z")
 
 
@@ -37,7 +40,7 @@ def _equal(given: str, gold: str) -> bool:
     from math_verify import verify  # type: ignore[import-untyped]
 
     # math-verify takes the last letter of 2t or r - g for a unit, and drops it.
-    is_formula = bool(_variables(gold)) and not _CLOSING_WORD.search(gold)
+    is_formula = bool(_variables(gold)) and not _CLOSING_UNIT.search(gold)
     if is_formula:
         given, gold = _with_cases_apart(_CLOSING_TEXT.sub("", given), gold)
     theirs, ours = _parsed(gold, has_units=not is_formula), _parsed(given, has_units=not is_formula)
@@ -63,10 +66,9 @@ def _with_cases_apart(*formulas: str) -> list[str]:
 
 def _reduces_to_the_variable(one: Any, other: Any) -> bool:
     """math-verify compares a lone variable by name, and so does not find x in 2x/2."""
-    sides = (one, other)
-    if not all(hasattr(each, "as_coeff_Mul") for each in sides) or not any(each.is_Symbol for each in sides):
-        return False
-    return bool((one - other).simplify() == 0)
+    with suppress(Exception):  # A set or a matrix cannot be subtracted, and SymPy raises many kinds.
+        return bool((one.is_Symbol or other.is_Symbol) and (one - other).simplify() == 0)
+    return False
 
 
 def _small_values(expression: Any) -> list[Any]:

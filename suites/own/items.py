@@ -101,12 +101,12 @@ def _read(row: Row, prompter: Prompter) -> Item:
     if "messages" in row and is_exported(row):
         return _exported(row, prompter)
     header = _header(tuple(row))
-    # Large suites are mostly such rows, and they take half the time this way.
-    if header.is_plain_choice and (question := text_of(row["question"], "question")):  # noqa: SIM102
-        if row["options"] and (options := read_options(row["options"])):
-            answer, language = read_letters(row.get("answer"), options, None), language_of(question)
-            item_id = text_of(row.get("id"), "id")
-            return Item(item_id, "choice", question, answer, options, place=_place(row), language=language)
+    # Large suites are mostly such rows, so they skip the steps that they do not need.
+    question = header.is_plain_choice and row["options"] and text_of(row["question"], "question")
+    if question and (options := read_options(row["options"])):
+        answer, language = read_letters(row.get("answer"), options, None), language_of(question)
+        item_id = text_of(row.get("id"), "id")
+        return Item(item_id, "choice", question, answer, options, place=_place(row), language=language)
     if header.agent_columns:
         return _with_agent_fields(row, header, prompter)
     return _one_question(row, header, prompter)
