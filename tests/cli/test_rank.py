@@ -51,9 +51,9 @@ def test_weak_spots_are_named_over_the_items_that_the_runs_share(command):
 
     for name, scores in {"sound": right(200, 200), "shaky": right(160, 200, skip=40)}.items():
         scored_run(name, {"desk": {name: scores}}, fields=fields)
-    (spot,) = command("rank", "sound", "shaky", "--json").json["weak_spots"]
+    (spot,) = command("rank sound shaky --json").json["weak_spots"]
     assert (spot["tags"], spot["cause"], spot["models"]) == ({"product": "fx"}, "own", ["shaky"])
-    assert "product = fx is shaky's own weakness: 0.0 against 100.0" in command("rank", "sound", "shaky").out
+    assert "product = fx is shaky's own weakness: 0.0 against 100.0" in command("rank sound shaky").out
 
 
 def test_weights_decide_the_overall_order(command):
