@@ -109,7 +109,12 @@ class Ask:
         while True:
             await in_flight.may_send.wait()
             if not safe_to_repeat:
-                begun = [store.add_call(key, self._tool_call(call, Reply(""), "submitted"))]
+                begun = [store.add_call_soon(key, self._tool_call(call, Reply(""), "submitted"))]
+                try:
+                    await asyncio.sleep(0)  # Tools that begin together share that commit.
+                except asyncio.CancelledError:
+                    store.remove_calls(begun)
+                    raise
             if in_flight.may_send.is_set():  # A record that cannot be written stops the run.
                 break
             store.remove_calls(begun)

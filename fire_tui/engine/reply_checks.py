@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, lru_cache
+from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -21,6 +22,7 @@ from fire_tui.core.errors import (
 from fire_tui.core.plan import ModelSpec
 from fire_tui.core.protocols import Attempt, Evidence, ServerInfo
 from fire_tui.core.text import lazy_pattern, one_line
+from fire_tui.core.transcript import arguments_of
 from fire_tui.core.types import Message, Reply, Request
 from fire_tui.engine.budget import most_input_tokens
 
@@ -225,9 +227,7 @@ class ReplyChecks:
         evidence, usage = attempt.evidence, reply.usage
         if evidence.weights:
             self.identity.check_weights(evidence.weights, "The server")
-        if evidence.cuts_at and (
-            _was_cut(request, reply, evidence.cuts_at) or self._has_shrunk(request, reply, evidence.cuts_at)
-        ):
+        if evidence.cuts_at and self._has_lost_prompt(request, reply, evidence.cuts_at):
             raise TooLongError(
                 f"Ollama cut the prompt to its context of {evidence.cuts_at:,} tokens. "
                 "Raise OLLAMA_CONTEXT_LENGTH, or the model's num_ctx"
@@ -242,6 +242,8 @@ class ReplyChecks:
         # An application's reply may end in any way, and need have no counts.
         if reply.finish != "refusal" and not evidence.is_rest and not self._is_application:
             self._check_whole(reply, first_try)
+        if evidence.unsure_end and reply.finish == "stop" and _breaks_off(reply):
+            raise UnusableError("the reply breaks off, and the gateway does not show whether it is whole")
         self._check_model(reply, evidence, first_try)
         if request.tools:
             self._tool_parsers.check(request, reply, server, self.withdraw, first_try=first_try)
@@ -249,6 +251,15 @@ class ReplyChecks:
             self._check_for_answers(reply, self._only_reasoning)
         attempt.waste = None
         return reply
+
+    def _has_lost_prompt(self, request: Request, reply: Reply, context: int) -> bool:
+        usage, is_followed = reply.usage, request.conversation in self._last_prompts
+        # A reply that outgrows the context pushes the prompt out of it.
+        if usage and reply.finish == "stop" and usage.input + usage.output > context:
+            return True
+        if usage and not is_followed and _may_lack_a_turn(request, usage.input, context):
+            return True
+        return _was_cut(request, reply, context) or self._has_shrunk(request, reply, context)
 
     def _has_shrunk(self, request: Request, reply: Reply, context: int) -> bool:
         """An episode's prompt that grew by less than what was added has lost its first turns."""
@@ -282,7 +293,7 @@ class ReplyChecks:
             and reply.finish == "stop"
             and reply.text
             and not reply.tool_calls
-            and not _ENDS_WELL.search(reply.text.strip()[-200:])
+            and _breaks_off(reply)
         ):
             raise UnusableError(
                 "the reply breaks off in mid-sentence, and lacks the token counts that others have"
@@ -313,6 +324,12 @@ class ReplyChecks:
             )
 
 
+def _breaks_off(reply: Reply) -> bool:
+    if reply.tool_calls:
+        return arguments_of(reply.tool_calls[-1]) is None
+    return not _ENDS_WELL.search(reply.text.strip()[-200:])
+
+
 def _is_only_reasoning(reply: Reply) -> bool:
     return bool(reply.reasoning) and reply.finish == "stop" and not (reply.text.strip() or reply.tool_calls)
 
@@ -325,6 +342,25 @@ def _was_cut(request: Request, reply: Reply, context: int) -> bool:
         return False
     offered = [Message("system", f"{tool.name} {tool.description}") for tool in request.tools]
     return _fewest_tokens([*offered, *request.messages]) > (reply.usage.input if reply.usage else context)
+
+
+def _may_lack_a_turn(request: Request, counted: int, context: int) -> bool:
+    """Ollama drops the first turns until the rest fits. So a turn may be gone if there is no room for it
+    beside what was counted, and if what follows it could come to that count."""
+    system = [message for message in request.messages if message.role == "system"]
+    turns = [message for message in request.messages if message.role != "system"]
+    rest = most_input_tokens(system, request.tools)
+    for earlier, later in reversed(list(pairwise(turns))):
+        rest += _generous_tokens(later)
+        if counted <= rest and counted + _generous_tokens(earlier) > context:
+            return True
+    return False
+
+
+def _generous_tokens(message: Message) -> int:
+    """Some tokenizers take each digit apart. Other text has at least two bytes to a token."""
+    text = message.content + "".join(call.name + call.arguments for call in message.tool_calls)
+    return (len(text.encode(errors="replace")) + sum(map(str.isdigit, text))) // 2 + 16
 
 
 _PIECES = lazy_pattern(r"[^\W\d_](?:[^\W\d_]|['’])*|\d{1,4}|[^\w\s]+(?=\d)|[^\w\s]{2,}")

@@ -149,6 +149,16 @@ class RunWriter(RunReader):
                 self._commit_calls()
         return self._last_call
 
+    def add_call_soon(self, key: ReplyKey, call: Call) -> int:
+        """Returns its id. It is committed, with any others, by the time the event loop has gone round."""
+        self._last_call += 1
+        self._calls_to_add.append(call_row(self._last_call, key, call))
+        if self.call_soon:
+            self.call_soon(self._commit_calls)
+        else:
+            self._commit_calls()
+        return self._last_call
+
     def add_free_call(self, key: ReplyKey, call: Call) -> None:
         """One that costs nothing to make again. It waits for the next commit."""
         self._last_call += 1
@@ -169,6 +179,7 @@ class RunWriter(RunReader):
 
     def remove_calls(self, ids: Sequence[int]) -> None:
         """For submitted calls that turn out not to have been billed."""
+        self._commit_calls()
         self._write((REMOVE_CALL, list(zip(ids))))
 
     def _commit_calls(self) -> None:

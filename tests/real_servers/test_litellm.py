@@ -97,16 +97,14 @@ def big_is_down_for_two_items(call):
     return error(500, "overloaded") if call.model == "big" and call.number in (3, 8) else right_if_big(call)
 
 
-@pytest.mark.parametrize("stream", ["--stream", "--no-stream"])
-def test_a_plain_run(gateway, stream):
-    assert_all_correct(run("vllm/backed-up", [gateway], choices(20), stream), 20)
+def test_a_plain_run(gateway):
+    assert_all_correct(run("vllm/backed-up", [gateway], choices(20)), 20)
     assert asked(gateway) == Counter(range(20))
 
 
-@pytest.mark.parametrize("stream", ["--stream", "--no-stream"])
-def test_a_fallback_to_another_model_is_not_scored(gateway, stream):
+def test_a_fallback_to_another_model_is_not_scored(gateway):
     gateway.backend.answer = big_is_down_for_two_items
-    ended = run("vllm/backed-up", [gateway], choices(20), stream)
+    ended = run("vllm/backed-up", [gateway], choices(20))
     assert (ended.code, outcomes(ended)) == (3, {"correct": 18, "failed": 2})
     assert "--same-model" in ended.err
     assert {call.number for call in gateway.backend.calls_to("small")} == {3, 8}
@@ -173,16 +171,13 @@ LAST_WORDS = {
 }
 
 
-@pytest.mark.parametrize(
-    ("stream", "death"),
-    [*(("--stream", death) for death in ("reset", "error", "abort")), ("--no-stream", "closed")],
-)
-def test_a_reply_that_its_backend_died_in_is_asked_again(gateway, stream, death):
+@pytest.mark.parametrize("death", LAST_WORDS)
+def test_a_reply_that_its_backend_died_in_is_asked_again(gateway, death):
     async def dies_once_for_two_items(call):
         if call.number not in (3, 6) or asked(gateway)[call.number] > 1:
             return right_if_big(call)
         unstreamed = b'{"choices": [{"message": {"content": "' + HALF.encode()
-        response = await begun(call, chunk(content=HALF) if stream == "--stream" else unstreamed)
+        response = await begun(call, chunk(content=HALF) if call.body.get("stream") else unstreamed)
         if LAST_WORDS[death] is None:
             call.request.transport.close()
         else:
@@ -190,12 +185,26 @@ def test_a_reply_that_its_backend_died_in_is_asked_again(gateway, stream, death)
         return response
 
     gateway.backend.answer = dies_once_for_two_items
-    assert_all_correct(run("vllm/alone", [gateway], choices(20), stream), 20)
+    assert_all_correct(run("vllm/alone", [gateway], choices(20)), 20)
     assert asked(gateway) == Counter([*range(20), 3, 6])
 
 
+def test_a_model_that_only_streams_is_streamed_and_half_a_sentence_is_asked_again(gateway):
+    async def only_streams(call):
+        if not call.body.get("stream"):
+            return error(400, "This model only support stream mode, please enable the stream parameter.")
+        if call.number == 3 and not halves:
+            halves.append(call)
+            return await begun(call, chunk(content=HALF))
+        return right_if_big(call)
+
+    gateway.backend.answer, halves = only_streams, []
+    assert_all_correct(run("vllm/alone", [gateway], choices(8)), 8)
+    assert halves
+
+
 def test_it_leaves_no_trace_of_a_stream_that_its_backend_closed_early(gateway):
-    """The limit that docs/real-servers.md states. If a newer LiteLLM fails this, the limit can be lifted."""
+    """Why LiteLLM is not streamed. If a newer one fails this, it can be."""
 
     def passed_on(ending):
         gateway.backend.answer = lambda call: begun(call, chunk(content=HALF) + ending)
@@ -209,15 +218,14 @@ def test_it_leaves_no_trace_of_a_stream_that_its_backend_closed_early(gateway):
     assert HALF in whole and passed_on(b"") == whole
 
 
-@pytest.mark.parametrize("stream", ["--stream", "--no-stream"])
 @pytest.mark.parametrize(("api", "model"), [("anthropic", "claude-opus-5"), ("gemini", "gemini-3-pro")])
-def test_signed_reasoning_reaches_the_model_behind_it(gateway, monkeypatch, api, model, stream):
+def test_signed_reasoning_reaches_the_model_behind_it(gateway, monkeypatch, api, model):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-plain-key")
     turns = (replies.answering(*getattr(module, api)()) for module in (tool_replies, replies))
     gateway.backend.answer = tool_replies.in_turn(*turns)
     tool = {"name": "get_price", "description": "A price.", "parameters": tool_replies.SCHEMA, "returns": 5}
     items = write_items([{"question": "Which is dearer?", "answer": "B", "kind": "text", "tools": [tool]}])
-    ended = run(f"openai/{model}", [gateway], items, stream, "--same-model")
+    ended = run(f"openai/{model}", [gateway], items, "--same-model")
     assert ended.code == 0, ended.err
     second = gateway.backend.calls[-1].body
     if api == "gemini":
