@@ -5,8 +5,9 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from datetime import date
-from functools import cached_property
+from datetime import date, datetime
+from decimal import Decimal
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 from unicodedata import normalize
@@ -42,6 +43,10 @@ _SCALE = (
 )
 _NUMBER = lazy_pattern(r"[$€£¥]?(-?(?:0|[1-9]\d{0,2}(?:,\d{3})+|[1-9]\d{0,30})(?:\.\d+)?)%?", re.ASCII)
 _DAY = lazy_pattern(r"(\d{4})[-/.年](\d\d?)[-/.月](\d\d?)日?([ T]\d\d?:\d\d\S*)?", re.ASCII)
+_DECIMAL_COMMA = lazy_pattern(r"-?(?:[1-9]\d{0,2}(?:[. ]\d{3})+|0|[1-9]\d{0,30})(?:,\d+)?%?", re.ASCII)
+_EXPONENT_OR_WHOLE = lazy_pattern(r"-?(?:\d(?:\.\d+)?[eE][-+][01]?\d|(?:0|[1-9]\d{0,20})\.000)", re.ASCII)
+_YEAR_LAST = lazy_pattern(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4})", re.ASCII)
+_NAMED_MONTH = lazy_pattern(r"(?:(\d\d?)[ -])?([A-Za-z]{3})[a-z]{0,6}(?: (\d\d?),)?[ -](\d{4})", re.ASCII)
 _SEPARATOR = lazy_pattern(r"\s*[;|,、]\s*")
 
 
@@ -57,7 +62,8 @@ def _spelling(value: object) -> str:
         if (day := _DAY.fullmatch(text)) and not (day[4] or "").strip(" T0:.Z+"):
             with suppress(ValueError):
                 return date(*map(int, day.groups()[:3])).isoformat()
-        if "." in text and _NUMBER.fullmatch(text) and text.rstrip("0").endswith("."):
+        # Three noughts may be thousands, which only the whole column can tell.
+        if "." in text and _NUMBER.fullmatch(text) and text.rstrip("0").endswith(".") and text[-4:] != ".000":
             return text.rstrip("0")[:-1]
     return BLANK if value is None or text in ("nan", "NaN") else text
 
@@ -180,7 +186,7 @@ class Tags:
             for spelling in _spellings(text):
                 by_spelling[spelling] += keys
         same = defaultdict[str, dict[str, list[int]]](dict)
-        for spelling, keys in _split(by_spelling).items():
+        for spelling, keys in _in_standard_form(_split(by_spelling)).items():
             same[spelling.casefold()][spelling] = keys
         groups = dict(_commonest(each) for folded, each in same.items() if folded)
         blank = set(self.keys).difference(*groups.values())
@@ -238,6 +244,40 @@ def _split(groups: dict[str, list[int]]) -> dict[str, list[int]]:
     if not lists or 2 * len(named.intersection(map(str.casefold, groups))) <= len(named):
         return groups
     return _regrouped(groups, lambda text: lists.get(text, [text]))
+
+
+def _in_standard_form(groups: dict[str, list[int]]) -> dict[str, list[int]]:
+    """Numbers and dates as other locales write them, where the column as a whole shows what is meant."""
+    values = list(filter(None, groups))
+    day_first, month_first = (_mostly(values, partial(_year_last, day_at=at)) for at in (1, 2))
+    # Where no part is over 12, either could be the month, and the values stay as they are.
+    days = max(day_first, month_first, key=len) if len(day_first) != len(month_first) else {}
+    found = days or _mostly(values, _named_month)
+    odd = (each for each in values if "," in each and not _NUMBER.fullmatch(each))
+    if not found and any(map(_DECIMAL_COMMA.fullmatch, odd)):
+        found = _mostly(values, _decimal_comma)
+    for value in filter(_EXPONENT_OR_WHOLE.fullmatch, values):
+        found.setdefault(value, f"{Decimal(value).normalize():f}")
+    return _regrouped(groups, lambda value: [_spelling(found.get(value, value))]) if found else groups
+
+
+def _year_last(value: str, day_at: int) -> str | None:
+    with suppress(ValueError):
+        if found := _YEAR_LAST.fullmatch(value):
+            return date(int(found[3]), int(found[3 - day_at]), int(found[day_at])).isoformat()
+    return None
+
+
+def _named_month(value: str) -> str | None:
+    with suppress(ValueError):
+        if found := _NAMED_MONTH.fullmatch(value):
+            day = datetime.strptime(f"{found[1] or found[3]} {found[2]} {found[4]}", "%d %b %Y")
+            return day.date().isoformat()
+    return None
+
+
+def _decimal_comma(value: str) -> str | None:
+    return re.sub("[. ]", "", value).replace(",", ".") if _DECIMAL_COMMA.fullmatch(value) else None
 
 
 def _regrouped(groups: Mapping[str, list[int]], into: Callable[[str], Iterable[str]]) -> dict[str, list[int]]:

@@ -3,12 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import combinations
+from math import hypot
 from random import Random
 from statistics import correlation, fmean, median_low, quantiles
 
+from fire_tui.stats.interval import Z
+
 GRADES = range(1, 6)
 _DRAWS = 2000
-_FEWEST_GROUPS = 10
+_FEWEST_GROUPS, _MOST_DRAWN = 10, 500
 
 
 def mean_of(values: Iterable[float]) -> float | None:
@@ -59,6 +62,10 @@ def mean_interval(values: Sequence[float], groups: Sequence[str]) -> tuple[float
         grouped[group].append(value)
     units = list(grouped.values()) if len(grouped) >= _FEWEST_GROUPS else [[value] for value in values]
     totals = sorted((sum(unit), len(unit)) for unit in units)
+    if len(totals) > _MOST_DRAWN:  # The bootstrap is slow here, and its limit is the normal interval.
+        mean = fmean(values)
+        reach = Z * hypot(*(total - mean * size for total, size in totals)) / len(values)
+        return max(mean - reach, min(values)), min(mean + reach, max(values))
     random = Random(0)
     draws = (zip(*random.choices(totals, k=len(totals)), strict=True) for _ in range(_DRAWS))
     cuts = quantiles((sum(sums) / sum(sizes) for sums, sizes in draws), n=40, method="inclusive")

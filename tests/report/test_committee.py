@@ -200,6 +200,13 @@ def test_what_has_no_place_on_the_axis_of_cost():
             "s：从全部 14,000 题中抽取 1,200 题（--precision）。",
         ),
         ("B is declared as the answer; the gold is {A}.", "B：回复明确给出的答案；标准答案是 {A}。"),
+        (
+            "breach: pay(a=1, b=2) was booked twice; pay(a=1) should not stand, as would follow from "
+            "a record that was out of date",
+            "违规：pay(a=1, b=2) 被重复入账；pay(a=1) 不应入账，这与依据已过期的记录得出的结果一致",
+        ),
+        ("2 of 3 votes. It is right.", "3 票中的 2 票。It is right."),
+        pytest.param("x: " * 600, "x: " * 600, id="deep"),
         ("Grade: the reply is sound.", "Grade: the reply is sound."),
     ],
 )

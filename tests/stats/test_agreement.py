@@ -31,6 +31,13 @@ def test_copies_of_a_question_do_not_narrow_the_interval():
     assert agreement.mean_interval(values * 9, groups * 9) == agreement.mean_interval(values, groups)
 
 
+def test_many_groups_have_the_interval_that_the_bootstrap_tends_to():
+    values = [float(n * n % 7 % 4) for n in range(501)]
+    groups = list(map(str, range(501)))
+    drawn = agreement.mean_interval(values[:500], groups[:500])
+    assert agreement.mean_interval(values, groups) == pytest.approx(drawn, abs=0.01)
+
+
 def test_halves_round_up():
     assert agreement.confusion([(2.5, 4.5), (3.49, 5)])[2] == [0, 0, 0, 0, 2]
 

@@ -21,7 +21,10 @@ _SLOT = re.compile(r"\{(\w+)[^}]*\}")
 
 
 def translated(sentence: str, tr: Translator) -> str:
-    return sentence if tr.language == "en" else _in_chinese(sentence) or sentence
+    try:
+        return sentence if tr.language == "en" else _in_chinese(sentence) or sentence
+    except RecursionError:  # A judge's words may look like hundreds of our sentences, one inside another.
+        return sentence
 
 
 @cache
