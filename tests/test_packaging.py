@@ -63,5 +63,7 @@ def test_the_wheel_holds_the_whole_source_and_runs(clone, serve):
 def test_it_installs_from_a_git_address(clone, serve):
     pages = [(ROOT / name).read_text("utf-8") for name in ("README.md", "README.zh.md", "docs/tutorial.md")]
     (shown,) = {re.search(r'pip install "(fire-tui.*)"', page)[1] for page in pages}
-    install_and_run(shown.replace("REPOSITORY_URL", clone.as_uri()), serve(lambda call: "Answer: A"))
+    install_and_run(
+        shown.replace("REPOSITORY_URL", f"file://localhost{clone}"), serve(lambda call: "Answer: A")
+    )
     subprocess.run(["env/bin/python", "-c", "import xllamacpp"], check=True)
