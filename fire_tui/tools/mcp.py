@@ -1,12 +1,14 @@
 """Tools from an MCP server, through the official SDK. It has a thread and a loop of its own."""
 
 import asyncio
+import codecs
 import logging
 import os
 import shlex
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from contextvars import ContextVar
+from encodings import utf_8
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, TYPE_CHECKING, Any
@@ -26,6 +28,10 @@ if TYPE_CHECKING:
 TOKEN_VARIABLE = "MCP_TOKEN"
 _SECONDS_TO_START = 120
 _MOST_TOOLS = 512
+# The SDK would refuse an event of over 1 MB, and read any other message until the memory is full.
+_MOST_BYTES = 64 << 20
+_TOO_LARGE = f"a message passed the limit of {_MOST_BYTES >> 20} MB"
+_BOUNDED_UTF8 = "fire_tui_bounded_lines"
 # JSON-RPC's codes. The last three are about the message and not the tool.
 _INVALID_PARAMS, _OF_THE_PROTOCOL = -32602, (-32700, -32600, -32601)
 # With these, a request was turned away before any tool saw it.
@@ -101,7 +107,9 @@ async def _transport(server: str, log: Any) -> Any:
 
         program, *arguments = _words(server)
         # As a shell would start it, since it is the user's own command.
-        command = StdioServerParameters(command=program, args=arguments, env=dict(os.environ))
+        command = StdioServerParameters(
+            command=program, args=arguments, env=dict(os.environ), encoding=_BOUNDED_UTF8
+        )
         async with stdio_client(command, log) as streams:
             yield streams
         return
@@ -111,17 +119,49 @@ async def _transport(server: str, log: Any) -> Any:
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
     headers = {"Authorization": f"Bearer {token}"} if token else {}
     limits, timeout = httpx2.Limits(max_connections=None), httpx2.Timeout(None, connect=30)
-    hooks = {"response": [_note_status]}
+
+    class Bounded(httpx2.AsyncByteStream):
+        def __init__(self, inner: Any) -> None:
+            self._inner = inner
+
+        async def __aiter__(self) -> AsyncIterator[bytes]:
+            size = 0
+            async for chunk in self._inner:
+                if (size := size + len(chunk)) > _MOST_BYTES:
+                    raise httpx2.ReadError(_TOO_LARGE)
+                yield chunk
+
+        async def aclose(self) -> None:
+            await self._inner.aclose()
+
+    async def on_response(response: httpx2.Response) -> None:
+        if response.request.method == "POST":
+            response.stream = Bounded(response.stream)
+            if response.is_error:
+                _STATUSES.get([]).append(response.status_code)
+
+    hooks = {"response": [on_response]}
     async with (
         httpx2.AsyncClient(headers=headers, timeout=timeout, limits=limits, event_hooks=hooks) as http,
-        streamable_http_client(server, http_client=http) as streams,
+        streamable_http_client(server, http_client=http, max_sse_event_size=_MOST_BYTES) as streams,
     ):
         yield streams
 
 
-async def _note_status(response: Any) -> None:
-    if response.request.method == "POST" and response.is_error:
-        _STATUSES.get([]).append(response.status_code)
+class _BoundedLines(utf_8.IncrementalDecoder):
+    """The encoding is the SDK's only hook into what it reads from a command."""
+
+    _line = 0
+
+    def decode(self, input: Any, final: bool = False) -> str:
+        self._line = 0 if b"\n" in input else self._line + len(input)
+        if self._line > _MOST_BYTES:
+            raise ConnectionError(_TOO_LARGE)
+        return super().decode(input, final)
+
+
+_CODEC = codecs.CodecInfo(utf_8.encode, utf_8.decode, incrementaldecoder=_BoundedLines)
+codecs.register({_BOUNDED_UTF8: _CODEC}.get)
 
 
 def _tool(listed: Any, client: "Client", portal: "BlockingPortal", server: str, log: IO[str]) -> ExternalTool:

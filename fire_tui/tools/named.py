@@ -2,12 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from contextlib import ExitStack, chdir, contextmanager
 
 import msgspec
 
 from fire_tui.core.errors import InputError, did_you_mean
+from fire_tui.core.files import typed_path
 from fire_tui.core.plan import Plan, ToolSource
 from fire_tui.core.schemas import schema_problem
 from fire_tui.core.text import as_text
@@ -48,7 +48,8 @@ def tools_for(plan: Plan, tools: Sequence[str], servers: Sequence[str]) -> Itera
 
 @contextmanager
 def _opened(tools: Sequence[str], servers: Sequence[str]) -> Iterator[Opened]:
-    with ExitStack() as stack:
+    # The run's folder is found again from here, wherever a tool has gone.
+    with chdir("."), ExitStack() as stack:
         named = (_CALCULATOR if name.lower() == _CALCULATOR else name for name in tools)
         opened = [_local(name) for name in dict.fromkeys(named)]
         for server in dict.fromkeys(servers):
@@ -69,7 +70,7 @@ def _local(name: str) -> tuple[ToolSource, Sequence[Runnable]]:
         return _source(
             "--tools", name, [BuiltInTool(CALCULATOR, lambda given: calculate(given["expression"]))]
         )
-    path = Path(name).expanduser()
+    path = typed_path(name)
     if path.suffix.lower() != ".py":
         hint = did_you_mean(name, [_CALCULATOR])
         raise InputError(f"--tools takes calculator or a Python file, and {name} is neither.{hint}")

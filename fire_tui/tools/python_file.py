@@ -49,11 +49,12 @@ def tools_in(path: Path) -> list[ExternalTool]:
 
 
 def _module(path: Path) -> ModuleType:
+    whole = path.resolve()
     try:
-        return _run_file(path.resolve(), path.read_bytes())
+        return _run_file(whole, path.read_bytes())
     except (Exception, SystemExit) as error:
         frames = traceback.extract_tb(error.__traceback__)
-        lines = [frame.lineno for frame in frames if frame.filename == str(path.resolve())]
+        lines = [frame.lineno for frame in frames if frame.filename == str(whole)]
         where = f"{path}, line {lines[-1]}" if lines else path
         raise InputError(f"{where} cannot be loaded: {one_line(words_of(error))}") from None
 
@@ -66,8 +67,11 @@ def _run_file(path: Path, source: bytes) -> ModuleType:
     sys.modules[module.__name__] = module
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))
+    here = Path.cwd()
     with redirect_stdout(sys.stderr):
         exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+    if Path.cwd() != here:
+        raise OSError("it changes the working folder, which it shares with the run. Find files from __file__")
     return module
 
 

@@ -31,6 +31,7 @@ _READ = ("text", "sources", "tool_calls", "usage")
 # For what the user's code does at exit, such as sending its traces.
 SECONDS_TO_EXIT = 2.0
 _MOST_CHARACTERS, _MOST_PIECES = 16 << 20, 1_000_000
+_LONGEST_ERROR = 200_000
 
 
 class UnfitError(Exception):
@@ -285,7 +286,7 @@ def words_of(error: BaseException) -> str:
     words, frames = "", [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
     with suppress(BaseException):
         variables = (dict(each) for frame in frames[-20:] for each in (frame.f_globals, frame.f_locals))
-        words = hide_secrets(str(error), *variables)
+        words = hide_secrets(str(error)[:_LONGEST_ERROR], *variables)
     return f"{type(error).__name__}: {words}".removesuffix(": ")
 
 

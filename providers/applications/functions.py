@@ -22,6 +22,7 @@ from queue import SimpleQueue
 from typing import Any, Protocol
 
 from fire_tui.core.errors import InputError, UnusableError, WrongRepliesError
+from fire_tui.core.files import typed_path
 from fire_tui.core.plan import ModelSpec
 from fire_tui.core.text import printable
 from fire_tui.providers.applications import caller
@@ -60,7 +61,7 @@ def locate(typed: str) -> tuple[str, str]:
         raise InputError(
             f"Name a file and a function in it, as python/bot.py:answer, and not python/{typed}."
         )
-    path = Path(file).expanduser().absolute()
+    path = typed_path(file).absolute()
     return f"{path.name}:{name}", _register(FileFunction(path, name))
 
 

@@ -1,6 +1,7 @@
 """Killed at any point and resumed, a run ends as an unbroken one would."""
 
 import random
+import resource
 import signal
 from collections import Counter
 from pathlib import Path
@@ -99,6 +100,17 @@ def test_kills(serve, seed):
         else:
             assert (verdict, transcript) == unbroken[name]
     assert caught < 30
+
+
+@pytest.mark.parametrize("room", [600_000, 1_500_000])
+def test_a_full_disk_loses_no_turn_and_repeats_no_tool(serve, room):
+    server, items, options = prepare(serve, 200, 0.002)
+    small_disk = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))}
+    ended = evaluate(server, items, *options, "--tools", "calculator", **small_disk)
+    assert ended.code == 3 and "cannot be written" in ended.err and server.calls
+    assert fire("resume", "out", "--json", *options).result["score"] == 100
+    assert sorted(Path("paid").read_text().split()) == sorted(f"r{n}" for n in range(200))
+    assert len(server.calls) == 200 * TURNS
 
 
 def test_stopping_waits_for_a_tool_that_is_running(serve):

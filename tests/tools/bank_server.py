@@ -20,6 +20,12 @@ def balance(account: str) -> dict[str, int]:
     return {"balance": 120}
 
 
+@server.tool()
+def statement() -> str:
+    """All of it."""
+    return "line " * 500_000
+
+
 if __name__ == "__main__":
     if sys.argv[1].isdigit():
         server.run("streamable-http", host="127.0.0.1", port=int(sys.argv[1]))

@@ -32,6 +32,7 @@ def pay(amount: Annotated[Decimal, "In euros."], day: date, conversation,
         kind: Literal["a", "b"] = "a", to=[]):
     """Pays."""
     print("paying")
+    os.chdir("..")
     os.system("echo a program that it starts")
     return {"twice": amount * 2, "year": day.year, "kind": kind, "id": conversation, "other": range(1)}
 
@@ -134,6 +135,7 @@ def test_whatever_a_tool_returns_or_raises_the_episode_goes_on(serve):
     [
         ("x = 1\nimport absent_package", "bank.py, line 2 cannot be loaded: ModuleNotFoundError"),
         ("def f(:", "SyntaxError"),
+        ("import os\nos.chdir('..')", "changes the working folder"),
         ("x = 1", "no public function"),
         ("import io\ndef f(a: io.FileIO): ...", "parameters of f .* the type FileIO"),
         ("def f(a: 'list[int'): ...", "parameters of f"),
@@ -257,6 +259,11 @@ def test_an_mcp_address(serve):
             wait_until(listens)
             items = write_items(map(tool_item, range(30)))
             assert evaluate(server, items, "--mcp", f"http://127.0.0.1:{port}/mcp").result["score"] == 100
+            server.answer = scripted(("statement", {}), "Answer: 120")
+            assert (
+                evaluate(server, one_item(), "--mcp", f"http://127.0.0.1:{port}/mcp", "--out", "2").code == 0
+            )
+            assert server.calls[-1].results[0].endswith("of 2,500,000 characters.]")
         finally:
             mcp.kill()
 
@@ -309,6 +316,18 @@ def test_an_http_error_from_an_mcp_address_is_kept_from_the_model(serve, status,
 
 
 @pytest.mark.slow
+def test_an_empty_result_from_an_mcp_address_and_one_that_is_too_large(serve, monkeypatch):
+    monkeypatch.setattr("fire_tui.tools.mcp._MOST_BYTES", 10_000)
+    server, block = serve(scripted(("pay", {}), "Answer: 120")), {"type": "text", "text": ""}
+    with gateway({"tools/call": {"result": {"content": [block]}}}) as url:
+        fire_tui.evaluate(one_item(), "vllm/m", url=server.url, mcp=url)
+        assert server.calls[1].results == ['""']
+        block["text"] = "x" * 20_000
+        assert not fire_tui.evaluate(one_item(), "vllm/m", url=server.url, mcp=url).complete
+        assert len(server.calls) == 3
+
+
+@pytest.mark.slow
 def test_an_mcp_servers_own_error_goes_to_the_model_and_a_refused_token_is_named(serve):
     server = serve(scripted(("pay", {}), "Answer: 120"))
     with gateway(answers := {"tools/call": {"error": {"code": -32000, "message": "No funds."}}}) as url:
@@ -325,6 +344,7 @@ def test_an_mcp_servers_own_error_goes_to_the_model_and_a_refused_token_is_named
     [
         ("no-such-program", "No such file"),
         (shlex.join([sys.executable, "-c", "exit('no licence')"]), "no licence"),
+        (shlex.join([sys.executable, "-c", "while True: print('x' * 99999, end='')"]), "closed"),
         ("'", "quotes closed"),
     ],
 )
