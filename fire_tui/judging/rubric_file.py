@@ -16,6 +16,7 @@ from fire_tui.core.files import replacing
 from fire_tui.core.protocols import SuiteContext
 from fire_tui.core.types import Item, labelled_options
 from fire_tui.prompts import load_templates
+from fire_tui.scorers.judged.prompting import conversation
 from fire_tui.suites.formats.files import read_rows, row_error
 from fire_tui.suites.formats.headers import field_of
 from fire_tui.suites.formats.rows import Row, RowError
@@ -25,6 +26,8 @@ from fire_tui.suites.prompter import Prompter
 from fire_tui.suites.reading import LAYOUTS, read_items
 
 FIELD = "workshop"
+# What a question keeps when it is given a rubric.
+_KEPT = ("contains", "not_contains", "matches", "refuses", "cluster", "private")
 Status = Literal["flagged", "draft", "accepted", "rejected"]
 
 
@@ -69,9 +72,15 @@ class Entry(Struct, frozen=True):
 
 
 def new_entry(item: Item, history: History) -> Entry:
+    """Its row gives a model the same prompt, with the text of any documents in `context`."""
+    earlier = conversation(item)[:-1]
+    context = earlier.pop()["content"] if earlier and earlier[-1]["role"] == "user" else ""
     tags = {key: value for key, value in item.tags.items() if key != FIELD}
-    row = {"question": item.question, "reference": item.reference, "language": item.language, "tags": tags}
-    return Entry(item, history, {key: value for key, value in (row | asdict(item.place)).items() if value})
+    row = {name: getattr(item, name) for name in ("question", "reference", "language", *_KEPT)}
+    row |= {"messages": earlier, "context": context, "tags": tags, **asdict(item.place)}
+    # That a reply must not refuse is a check too.
+    given = {key: value for key, value in row.items() if value or (key, value) == ("refuses", False)}
+    return Entry(item, history, given)
 
 
 def check_name(path: Path) -> None:
@@ -156,5 +165,5 @@ def _as_open(item: Item) -> Item:
         return item
     gold = item.answer if isinstance(item.answer, str) else jsonio.encode(item.answer).decode()
     question = "\n".join((item.question, *labelled_options(item)))
-    kept = {name: getattr(item, name) for name in ("rubric", "place", "language", "tags", "private")}
+    kept = {name: getattr(item, name) for name in ("rubric", "place", "language", "tags", *_KEPT)}
     return Item(item.id, "rubric", question, reference=item.reference or gold, **kept)

@@ -22,6 +22,7 @@ from fire_tui.runner.models import judge_specs
 from fire_tui.runner.options import RunOptions
 from fire_tui.runner.start import new_plan, with_judges_prompt
 from fire_tui.runner.steps import start_step
+from fire_tui.scorers.judged.prompting import conversation
 from fire_tui.solvers.workshop import DRAFT, UNSCORABLE, VALIDATE, Drafted, Drafting
 from fire_tui.store.calls import ReplyKey
 from fire_tui.store.create import create_run
@@ -58,7 +59,7 @@ def start_drafting(
 
 
 def _needs_rubric(item: Item, entry: rubric_file.Entry | None) -> bool:
-    if entry and entry.item.question != item.question:
+    if entry and (entry.item.question, conversation(entry.item)) != (item.question, conversation(item)):
         raise InputError(
             f"{item.id} is another question in the file of rubrics. Delete its row, or change --out."
         )
@@ -231,11 +232,8 @@ def _with_findings(
     entry: rubric_file.Entry, tried: Item, flags: tuple[str, ...] | None, result: ValidationResult
 ) -> rubric_file.Entry:
     history = entry.history
-    if (tried.question, tried.reference, tried.rubric) != (
-        entry.item.question,
-        entry.item.reference,
-        history.text,
-    ):
+    now = entry.item
+    if (tried.messages, tried.reference, tried.rubric) != (now.messages, now.reference, history.text):
         result.changed.append(tried.id)
     elif flags is None:
         result.ungraded.append(tried.id)

@@ -42,7 +42,7 @@ def test_a_judge_is_shown_the_rows_options_context_and_sources(options):
 def test_a_missing_column_is_named_beside_the_files_own_columns():
     Path("a.csv").write_text("prompt,answer,response,label\nWhy?,1,1,right\n")
     with pytest.raises(
-        InputError, match='no `question`. The fields are ."prompt", "answer", "response", "label".'
+        InputError, match=r'no `question`. The fields are ."prompt", "answer", "response", "label".'
     ):
         read_labelled(Path("a.csv"))
 

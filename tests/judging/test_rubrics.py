@@ -8,6 +8,7 @@ import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec.structs import replace
 from textual.app import App
 
 from fire_tui.cli.main import _exit_code
@@ -187,6 +188,30 @@ def test_people_alone_validate(server, command):
     grade_as_a_person("trial", lambda record: None if record.item.id == "q2" else by_model(record))
     ended = command("resume trial --json")
     assert (list(ended["flagged"]), ended["written"]) == (["q2"], 9)
+
+
+@pytest.mark.slow
+def test_a_drafted_question_keeps_all_that_the_model_is_to_see_and_its_checks(server, command):
+    Path("terms.txt").write_text("Junk bonds.")
+    history = [{"role": "user", "content": "Hello."}, {"role": "assistant", "content": "Yes?"}]
+    inputs = {"system": "Be careful.", "context": "I am 80.", "documents": ["terms.txt"], "messages": history}
+    rows = [
+        {"id": "a", "question": "Buy?", "not_contains": "sure", "refuses": False, "cluster": "c"} | inputs,
+        {"id": "b", "question": "Which?", "options": ["x", "y"], "answer": "A", "system": "Be brief."},
+        {"id": "c", "messages": [*history, {"role": "user", "content": "Sell?"}]},
+    ]
+    source = Path(write_items(rows))
+    command(f"rubric draft {source} -m strong --out kept/rubrics.jsonl")
+    checked = command(
+        "rubric validate kept/rubrics.jsonl -m strong -m weak --judge judge --out a.jsonl --json"
+    )
+    assert checked["passed"] == ["a", "b", "c"]
+    for asked, kept in zip(read_questions(source), read_questions(Path("a.jsonl")), strict=True):
+        assert replace(kept, rubric="", tags={}) == replace(asked, documents=())
+    again = f"rubric draft {source} -m strong --out kept/rubrics.jsonl"
+    assert "has its rubric already" in command(again)
+    Path("terms.txt").write_text("Gilts.")
+    assert "a is another question" in command(again, 2)
 
 
 def test_the_pages_own_commands(server, command, monkeypatch):
