@@ -4,7 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import chain
 from pathlib import Path
+from unicodedata import normalize
 
 import msgspec
 from msgspec import Struct
@@ -14,7 +16,7 @@ from fire_tui.core import jsonio
 from fire_tui.core.errors import InputError
 from fire_tui.core.protocols import SuiteContext
 from fire_tui.core.types import Finish, Item, Outcome, Reply, Usage, Verdict
-from fire_tui.suites.formats.files import read_rows
+from fire_tui.suites.formats.files import data_files, read_parts, row_error
 from fire_tui.suites.formats.headers import plain_name
 from fire_tui.suites.formats.rows import Row, RowError, is_blank, literal_of, shown, structure_of, text_of
 from fire_tui.suites.layout import Layout, no_fields
@@ -103,7 +105,8 @@ class _AnsweredRows:
     def __init__(self, path: Path) -> None:
         self._count = 0
         self._layout: Layout | None = None
-        self._field, self.are_published = _reply_field(path)
+        self._field, self.are_published, self._is_table = _reply_field(path)
+        self._spellings: dict[tuple[str, str], str] = {}
         heading = _FireHeading()
         if self._field == "modelresponse" and path.suffix.lower() == ".json":
             with suppress(ValueError):
@@ -138,8 +141,8 @@ class _AnsweredRows:
         if reply and facts:
             reply = _with_exported(reply, facts)
         self.last = Answered(
-            text_of(ours.get("suite"), "suite") or self._suite,
-            text_of(ours.get("model"), "model") or self._model,
+            self._name(ours, "suite") or self._suite,
+            self._name(ours, "model") or self._model,
             _repeat(ours.get("repeat")),
             item,
             reply,
@@ -154,6 +157,11 @@ class _AnsweredRows:
         self.last = Answered(found.suite, found.model, 0, found.item, found.reply, found.verdict)
         return self._numbered(found.item)
 
+    def _name(self, fields: Row, field: str) -> str:
+        """As it was first spelt, since a name that is typed in every row is not always typed alike."""
+        typed = text_of(fields.get(field), field)
+        return self._spellings.setdefault((field, normalize("NFKC", typed).casefold().rstrip(".")), typed)
+
     def _numbered(self, item: Item) -> Item:
         self._count += 1
         return replace(item, id=f"row {self._count}") if item.id else item
@@ -165,11 +173,16 @@ class _AnsweredRows:
                 "the reply is a list. Give each reply its own row, with the same id and a `repeat`."
             )
         text = jsonio.encode(value).decode() if isinstance(value, dict) else text_of(value, "response")
-        # FIRE's harness writes a failed request as an empty reply.
-        if value is None or (self._is_fires and not text):
-            return None
         finish = text_of(fields.get("finish") or fields.get("finishreason"), "finish").lower()
         reasoning, sources = text_of(fields.get("reasoning"), "reasoning"), sources_of(fields.get("sources"))
+        if self._is_table:
+            # An empty cell is an empty reply only if another cell shows that one came.
+            is_missing = not (text or finish or reasoning)
+        else:
+            # FIRE's harness writes a failed request as an empty reply.
+            is_missing = value is None or (self._is_fires and not text)
+        if is_missing:
+            return None
         return Reply(text, reasoning, _FINISHES.get(finish, "stop"), sources=sources)
 
 
@@ -199,12 +212,15 @@ def sources_of(value: object) -> tuple[str, ...]:
     )
 
 
-def _reply_field(path: Path) -> tuple[str, bool]:
-    """And whether the rows are a publisher's results."""
-    for _, row in read_rows(path):
-        names = set(map(plain_name, row))
-        if field := next((name for name in (*_REPLY_FIELDS, *_REPLY_FIELDS_TOO) if name in names), None):
-            return field, is_result(row)
+def _reply_field(path: Path) -> tuple[str, bool, bool]:
+    """And whether the rows are a publisher's results, and whether they are a table's."""
+    for part in chain.from_iterable(map(read_parts, data_files(path))):
+        for number, row in part.rows:
+            if isinstance(row, RowError):
+                raise row_error(part.label, number, row)
+            names = set(map(plain_name, row))
+            if field := next((name for name in (*_REPLY_FIELDS, *_REPLY_FIELDS_TOO) if name in names), None):
+                return field, is_result(row), part.is_table
     raise InputError(f"{path} holds no replies. Put each in a field or column named `response`.")
 
 

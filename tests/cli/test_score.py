@@ -165,3 +165,11 @@ def test_a_mistyped_tag_leaves_no_run_in_the_way_of_the_next_try(serve):
     ended = score("out", "--by", "knd")
     assert ended.code == 2 and "no tag 'knd'" in ended.err
     assert score("out", "--by", "kind").code == 0
+
+
+def test_a_sheet_with_an_empty_cell_and_a_name_that_is_typed_in_two_ways():
+    rows = ["1,What is 2+2?,4,alpha,4,", "2,What is 2+3?,5,ＡＬＰＨＡ,,", "3,What is 2+4?,6,Alpha,,length"]
+    Path("sheet.csv").write_text("\n".join(["id,question,answer,model,response,finish", *rows]), "utf-8")
+    assert score("sheet.csv").result["model"] == "alpha"
+    outcomes = {row["id"]: row["outcome"] for row in fire("export", "new").rows}
+    assert outcomes == {"1": "correct", "2": "failed", "3": "truncated"}
