@@ -25,6 +25,7 @@ from fire_tui.providers.receive import if_credible, read_start, receive_stream, 
 from fire_tui.providers.request import RequestBuilder
 from fire_tui.providers.route import Route
 from fire_tui.providers.server_info import QuotaReader
+from fire_tui.providers.streaming import Streaming
 from fire_tui.providers.tool_calls import MALFORMED, settled
 
 if TYPE_CHECKING:
@@ -34,14 +35,6 @@ _MOST_PIECES = 32
 _MOST_RENEWALS = 2
 # An error that comes sooner has cost no work.
 _WORK_SECONDS = 1.0
-# So many streams that end in good order with no finish reason, and none with one, show that it never comes.
-_ENDLESS_STREAMS = 3
-# No proxy gives up on a silent request sooner.
-_SHORTEST_TIMEOUT = 10.0
-_ONLY_STREAMS = (
-    *("only support stream", "only supports stream", "only supports streaming", "non streaming calls"),
-    *("stream true", "stream must be", "streaming is required"),
-)
 
 
 class _Resend(Struct, frozen=True):
@@ -77,8 +70,7 @@ class HttpProvider:
         self._redactor = self.connection.redactor
         self._probe = Probe(self.connection)
         self._quota = QuotaReader()
-        self._endless_streams: int | None = 0  # None once a reply has had its finish reason
-        self._must_stream = False  # though the server is LiteLLM
+        self._streaming = Streaming(self._spec.stream, self._probe)
         self._for_tools: HttpProvider | None = None  # where requests with tools must use another API
 
     @property
@@ -106,9 +98,8 @@ class HttpProvider:
         if request.tools and self._for_tools:
             return await self._for_tools.complete(request, attempt)
         grant = await self.connection.grant() if self.connection.sign_in else None
-        if self._probe.is_litellm and self._spec.stream:
-            # It ends a stream that its backend has cut with `stop` and token counts, like a whole one.
-            self._set_streaming(self._must_stream)
+        if (stream := self._streaming.is_on) != self._dialect.spec.stream:
+            self._speak(type(self._dialect)(replace(self._spec, stream=stream), self._host))
         (prompt, limit), revision = self._prompt_and_limit(request), self._requests.revision
         try:
             try:
@@ -214,6 +205,7 @@ class HttpProvider:
         if not self._for_tools:
             other = copy(self)
             other._requests = RequestBuilder(self._dialect, self._always_limited)
+            other._streaming = Streaming(self._spec.stream, self._probe)
             other._speak(OpenAIResponses(self._spec, self._host))
             self._for_tools = other
         return self._for_tools
@@ -230,18 +222,17 @@ class HttpProvider:
                 if response.status != 200:
                     said = await read_start(response, ERROR_BYTES)
                     raise self.connection.failure_of(response, said, request.messages)
-                if dialect.spec.stream and not self._must_stream and "x-litellm-version" in response.headers:
-                    self._probe.is_litellm = True
+                if dialect.spec.stream and self._streaming.must_drop(response.headers):
                     raise SendAgain(request, why="LiteLLM's streams do not show whether they are whole")
                 ended_well = await self._receive(response, dialect, draft, request, attempt)
             if response.headers.get("x-dashscope-partialresponse") == "true":
                 raise TransientError("the server ran out of time and sent part of the reply; try --stream")
             if draft.finish is None:
                 raise self._unfinished(draft, request, streamed_well=ended_well and dialect.spec.stream)
-            self._endless_streams = None
+            self._streaming.saw_finish_reason()
             fell_back = response.headers.get("x-litellm-attempted-fallbacks", "0") != "0"
             attempt.evidence = Evidence(self._requests.in_force(limit), fell_back, resend.pieces > 0)
-            if self._must_stream and dialect.spec.stream:
+            if self._streaming.is_forced and dialect.spec.stream:
                 attempt.evidence = replace(attempt.evidence, unsure_end=True)
             if self._probe.is_ollama:
                 await self._probe.ask_ollama(attempt)
@@ -255,9 +246,7 @@ class HttpProvider:
                     # Some servers count as they go, and had not done.
                     draft.usage = None
                 attempt.waste = self._reply(draft, "length", len(prompt), request)
-            withheld_stream = self._probe.is_litellm and self._spec.stream and not dialect.spec.stream
-            if withheld_stream and _needs_stream(error, seconds):
-                self._must_stream = True
+            if not dialect.spec.stream and self._streaming.is_forced_by(error, seconds):
                 raise SendAgain(request, why="it cannot be answered without a stream") from None
             raise
 
@@ -295,17 +284,10 @@ class HttpProvider:
             resend = replace(resend, continuation=draft.continuation, pieces=resend.pieces + 1)
             return SendAgain(replace(request, resend=resend), continues=True, why="the reply goes on")
         if streamed_well and (draft.text or draft.tool_calls) and not draft.continuation:
-            if self._endless_streams is not None:
-                self._endless_streams += 1
-                if self._endless_streams == _ENDLESS_STREAMS:
-                    self._set_streaming(False)
-            if not self._dialect.spec.stream:
+            self._streaming.saw_no_finish_reason()
+            if not self._streaming.is_on:
                 return SendAgain(request, why="the server's streams have no finish reason")
         return TransientError("the reply ended before its finish reason")
-
-    def _set_streaming(self, stream: bool) -> None:
-        if stream != self._dialect.spec.stream:
-            self._speak(type(self._dialect)(replace(self._spec, stream=stream), self._host))
 
     def _speak(self, dialect: Dialect) -> None:
         self._dialect = dialect
@@ -352,15 +334,6 @@ def _with_gateway_cost(usage: Usage | None, headers: Mapping[str, str]) -> Usage
         with suppress(ValueError):
             return replace(usage, stated_cost=stated_cost(float(header)))
     return usage
-
-
-def _needs_stream(error: BaseException, seconds: float) -> bool:
-    """Whether a proxy gave up on a long silence, or the model only streams."""
-    if isinstance(error, Failure):
-        only_streams = error.complaint.status == 400 and any(map(error.complaint.says, _ONLY_STREAMS))
-        return only_streams or (error.may_be_a_timeout and seconds >= _SHORTEST_TIMEOUT)
-    is_lost = isinstance(error, aiohttp.ServerDisconnectedError | aiohttp.ClientOSError)
-    return is_lost and not isinstance(error, aiohttp.ClientConnectorError) and seconds >= _SHORTEST_TIMEOUT
 
 
 def _may_be_billed(error: BaseException, draft: Draft, seconds: float) -> bool:

@@ -2,9 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import cached_property, lru_cache
-from itertools import pairwise
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -13,7 +12,6 @@ from fire_tui.core.errors import (
     InputError,
     OtherModelError,
     SettingsError,
-    TooLongError,
     TransientError,
     UnusableError,
     WrongRepliesError,
@@ -23,8 +21,8 @@ from fire_tui.core.plan import ModelSpec
 from fire_tui.core.protocols import Attempt, Evidence, ServerInfo
 from fire_tui.core.text import lazy_pattern, one_line
 from fire_tui.core.transcript import arguments_of
-from fire_tui.core.types import Message, Reply, Request
-from fire_tui.engine.budget import most_input_tokens
+from fire_tui.core.types import Reply, Request
+from fire_tui.engine.ollama_context import OllamaContext
 
 if TYPE_CHECKING:
     from fire_tui.engine.tool_parser import ToolParsers
@@ -210,8 +208,7 @@ class ReplyChecks:
         self._others_in_a_row = 0
         self._counted = self._uncounted = 0  # replies with usage, and without
         self._only_reasoning: int | None = 0  # None once a reply has had an answer
-        # Of each episode on Ollama, the last request's number of messages and of tokens.
-        self._last_prompts: dict[str, tuple[int, int]] = {}
+        self._ollama = OllamaContext()
 
     @cached_property
     def _tool_parsers(self) -> "ToolParsers":
@@ -227,11 +224,8 @@ class ReplyChecks:
         evidence, usage = attempt.evidence, reply.usage
         if evidence.weights:
             self.identity.check_weights(evidence.weights, "The server")
-        if evidence.cuts_at and self._has_lost_prompt(request, reply, evidence.cuts_at):
-            raise TooLongError(
-                f"Ollama cut the prompt to its context of {evidence.cuts_at:,} tokens. "
-                "Raise OLLAMA_CONTEXT_LENGTH, or the model's num_ctx"
-            )
+        if evidence.cuts_at:
+            self._ollama.check(request, reply, evidence.cuts_at)
         # Some servers leave reasoning outside the limit.
         if (
             usage
@@ -251,31 +245,6 @@ class ReplyChecks:
             self._check_for_answers(reply, self._only_reasoning)
         attempt.waste = None
         return reply
-
-    def _has_lost_prompt(self, request: Request, reply: Reply, context: int) -> bool:
-        usage, is_followed = reply.usage, request.conversation in self._last_prompts
-        # A reply that outgrows the context pushes the prompt out of it.
-        if usage and reply.finish == "stop" and usage.input + usage.output > context:
-            return True
-        if usage and not is_followed and _may_lack_a_turn(request, usage.input, context):
-            return True
-        return _was_cut(request, reply, context) or self._has_shrunk(request, reply, context)
-
-    def _has_shrunk(self, request: Request, reply: Reply, context: int) -> bool:
-        """An episode's prompt that grew by less than what was added has lost its first turns."""
-        count, tokens = self._last_prompts.pop(request.conversation, (0, 0))
-        if not (usage := reply.usage):
-            return False
-        if request.goes_on and (reply.tool_calls or not request.tools):
-            self._last_prompts[request.conversation] = len(request.messages), usage.input
-        added = request.messages[count:]
-        if not tokens or tokens + most_input_tokens(added) < context:
-            return False
-        # Templates drop earlier reasoning at each question, and that is no cut.
-        drops_reasoning = request.messages[-1].role == "user" and any(
-            message.reasoning and message.tool_calls for message in request.messages
-        )
-        return not drops_reasoning and usage.input < tokens + _fewest_tokens(added) + len(added)
 
     def _check_whole(self, reply: Reply, first_try: bool) -> None:
         usage = reply.usage
@@ -332,43 +301,3 @@ def _breaks_off(reply: Reply) -> bool:
 
 def _is_only_reasoning(reply: Reply) -> bool:
     return bool(reply.reasoning) and reply.finish == "stop" and not (reply.text.strip() or reply.tool_calls)
-
-
-def _was_cut(request: Request, reply: Reply, context: int) -> bool:
-    """Ollama cuts one long message to its context exactly, and drops whole turns from a conversation."""
-    if reply.usage and reply.usage.input >= context:
-        return True
-    if most_input_tokens(request.messages, request.tools) < context:
-        return False
-    offered = [Message("system", f"{tool.name} {tool.description}") for tool in request.tools]
-    return _fewest_tokens([*offered, *request.messages]) > (reply.usage.input if reply.usage else context)
-
-
-def _may_lack_a_turn(request: Request, counted: int, context: int) -> bool:
-    """Ollama drops the first turns until the rest fits. So a turn may be gone if there is no room for it
-    beside what was counted, and if what follows it could come to that count."""
-    system = [message for message in request.messages if message.role == "system"]
-    turns = [message for message in request.messages if message.role != "system"]
-    rest = most_input_tokens(system, request.tools)
-    for earlier, later in reversed(list(pairwise(turns))):
-        rest += _generous_tokens(later)
-        if counted <= rest and counted + _generous_tokens(earlier) > context:
-            return True
-    return False
-
-
-def _generous_tokens(message: Message) -> int:
-    """Some tokenizers take each digit apart. Other text has at least two bytes to a token."""
-    text = message.content + "".join(call.name + call.arguments for call in message.tool_calls)
-    return (len(text.encode(errors="replace")) + sum(map(str.isdigit, text))) // 2 + 16
-
-
-_PIECES = lazy_pattern(r"[^\W\d_](?:[^\W\d_]|['’])*|\d{1,4}|[^\w\s]+(?=\d)|[^\w\s]{2,}")
-
-
-def _fewest_tokens(messages: Sequence[Message]) -> int:
-    """No token spans two words, or a figure and its signs, and few hold over three Chinese characters."""
-    said = (message.content.rpartition("</think>")[2] for message in messages)
-    text = " ".join([*said, *(call.arguments for message in messages for call in message.tool_calls)])
-    words = max(len(text.split()), len(_PIECES.findall(text)))
-    return max(words, (len(text.encode(errors="replace")) - len(text)) // 6)

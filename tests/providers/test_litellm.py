@@ -35,7 +35,7 @@ def dropped(call):
 
 @pytest.mark.parametrize("refusal", [lambda _: error(504), dropped])
 def test_it_is_streamed_once_a_proxy_has_timed_out(serve, monkeypatch, refusal):
-    monkeypatch.setattr("fire_tui.providers.http._SHORTEST_TIMEOUT", 0)
+    monkeypatch.setattr("fire_tui.providers.streaming._SHORTEST_TIMEOUT", 0)
 
     def answer(call):
         if not call.body.get("stream"):

@@ -4,7 +4,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from fire_tui.core.errors import TooLongError
+from fire_tui.core.errors import CallError
 from fire_tui.core.protocols import Attempt, Evidence
 from fire_tui.core.types import Message, Reply, Request, Usage
 from fire_tui.engine.reply_checks import Identity, ReplyChecks
@@ -29,5 +29,5 @@ def test_a_long_reply_or_a_short_turn(messages, usage, finish, is_lost):
     spec, attempt = spec_for("ollama/m", ""), Attempt()
     attempt.evidence = Evidence(cuts_at=1000)
     checks = ReplyChecks(spec, Identity(spec, "", {}), must_close=False)
-    with pytest.raises(TooLongError, match="OLLAMA_CONTEXT_LENGTH") if is_lost else nullcontext():
+    with pytest.raises(CallError, match="OLLAMA_CONTEXT_LENGTH") if is_lost else nullcontext():
         checks.accept(Request(messages), Reply("A", finish=finish, usage=usage), attempt, first_try=True)
