@@ -26,7 +26,7 @@ from fire_tui.providers.request import RequestBuilder
 from fire_tui.providers.route import Route
 from fire_tui.providers.server_info import QuotaReader
 from fire_tui.providers.streaming import Streaming
-from fire_tui.providers.tool_calls import MALFORMED, settled
+from fire_tui.providers.tool_calls import MALFORMED, normalised_calls
 
 if TYPE_CHECKING:
     from fire_tui.providers.clouds.sign_in import Grant
@@ -170,7 +170,7 @@ class HttpProvider:
             raise self.connection.error(failure) from None
         so_far, attempt.waste = attempt.waste or Reply(""), None
         if is_malformed:
-            calls = settled([ToolCall(MALFORMED)], request)
+            calls = normalised_calls([ToolCall(MALFORMED)], request)
             return replace(so_far, finish="stop", tool_calls=calls, native=None)
         if failure.meaning == "cut":
             return replace(so_far, finish="length")
@@ -323,7 +323,7 @@ class HttpProvider:
             refusal=redact(draft.refusal),
             usage=usage,
             served_model=name(draft.served_model),
-            tool_calls=settled(calls, request) if calls else (),
+            tool_calls=normalised_calls(calls, request) if calls else (),
             native=native,
         )
 

@@ -38,7 +38,7 @@ def declaration(tool: Tool, schema_field: str) -> dict[str, Any]:
     return {"name": name, **({"description": description} if description else {}), schema_field: schema}
 
 
-def as_text(arguments: object) -> str:
+def written_arguments(arguments: object) -> str:
     """Some servers send an object where the API has JSON text."""
     return arguments if isinstance(arguments, str) else jsonio.encode(arguments).decode() if arguments else ""
 
@@ -81,7 +81,7 @@ def sendable(messages: tuple[Message, ...]) -> Sequence[Message]:
     return sent
 
 
-def settled(calls: Sequence[ToolCall], request: Request) -> tuple[ToolCall, ...]:
+def normalised_calls(calls: Sequence[ToolCall], request: Request) -> tuple[ToolCall, ...]:
     """With each tool's own name, and an id that no other call of the reply has."""
     names = {sent_name(tool.name): tool.name for tool in request.tools}
     found: dict[str, ToolCall] = {}

@@ -38,7 +38,12 @@ def episodes(bench: Bench) -> Iterator[Figure]:
         runs = {who: measure(who) for who in everyone}
     over_floor = {who: ended.cpu_seconds / runs[floor].cpu_seconds for who, ended in runs.items()}
     yield Figure("CPU over the floor's (we stream, it does not)", over_floor[us], RATIO, at_most=1.6)
-    yield Figure("The same with a Python file's tool, recorded before it runs", over_floor[with_file], RATIO)
+    yield Figure(
+        "The same with a Python file's tool, recorded before it runs",
+        over_floor[with_file],
+        RATIO,
+        at_most=1.6,
+    )
     for peer in peers:
         yield Figure(f"CPU of {peer.name} over the floor's", over_floor[peer], RATIO)
         yield Figure(f"Peak memory of {peer.name}", runs[peer].peak_megabytes, MEGABYTES)

@@ -8,7 +8,7 @@ from fire_tui.core import jsonio
 from fire_tui.core.errors import CallError
 from fire_tui.core.text import one_line
 from fire_tui.core.types import Message, Reply, Request, Tool, ToolCall, Usage
-from fire_tui.providers.tool_calls import settled
+from fire_tui.providers.tool_calls import normalised_calls
 
 # Where OpenAI, LangChain, Anthropic and others keep a call's arguments.
 _ARGUMENTS = ("arguments", "args", "input", "parameters", "params")
@@ -93,7 +93,7 @@ def whole_reply(
     return Reply(
         text,
         usage=usage,
-        tool_calls=settled(whole, request),
+        tool_calls=normalised_calls(whole, request),
         sources=tuple(dict.fromkeys(map(text_of, sources))),
     )
 

@@ -10,7 +10,7 @@ from fire_tui.core import jsonio
 from fire_tui.core.protocols import Attempt
 from fire_tui.core.types import Finish, ToolCall, Usage
 from fire_tui.providers.dialect import Draft, ErrorInReply, finish_for, from_total, stated_cost
-from fire_tui.providers.tool_calls import as_text, is_object
+from fire_tui.providers.tool_calls import is_object, written_arguments
 
 # Any other reason (`abort`, `insufficient_system_resource`, a new one) leaves the reply unfinished.
 _FINISHES: dict[str, Finish] = {
@@ -238,7 +238,7 @@ def _add_message(message: _Content, is_last: bool, draft: Draft) -> None:
 
 def _as_call(call: _ToolCall) -> ToolCall:
     function = call.function or _Function()
-    return ToolCall(function.name or "", as_text(function.arguments), call.id or "")
+    return ToolCall(function.name or "", written_arguments(function.arguments), call.id or "")
 
 
 def _add_call(call: _ToolCall, draft: Draft) -> int:

@@ -25,7 +25,7 @@ from fire_tui.providers.dialect import (
 )
 from fire_tui.providers.failures import Complaint
 from fire_tui.providers.native import unpacked
-from fire_tui.providers.tool_calls import arguments_text, as_text, declaration, sent_name
+from fire_tui.providers.tool_calls import arguments_text, declaration, sent_name, written_arguments
 
 # By the reason why a response is incomplete, else by its status.
 _FINISHES: dict[str, Finish] = {
@@ -250,7 +250,7 @@ def _read_response(response: _Response, draft: Draft) -> None:
     draft.served_model = response.model or ""
     draft.usage = response.usage.counted(response.service_tier) if response.usage else None
     draft.tool_calls = [
-        ToolCall(item.name or "", as_text(item.arguments), item.call_id or "")
+        ToolCall(item.name or "", written_arguments(item.arguments), item.call_id or "")
         for item in response.output or []
         if item.type == "function_call"
     ]

@@ -21,7 +21,7 @@ from fire_tui.providers.dialects.openai_chat import OpenAIChat
 from fire_tui.providers.dialects.openai_responses import OpenAIResponses
 from fire_tui.providers.hosts import Host
 from fire_tui.providers.native import packed
-from fire_tui.providers.tool_calls import settled
+from fire_tui.providers.tool_calls import normalised_calls
 from tests.providers import tool_replies
 from tests.stress.mutation import chances, mutated_bytes, mutated_json
 from tests.tools.test_schemas import schema_of, value_of
@@ -91,7 +91,10 @@ def test_calls_that_could_be_read_can_be_sent_back(kind):
             continue
         if draft.finish:
             text, reasoning = "".join(draft.text), "".join(draft.reasoning)
-            calls, native = settled(draft.tool_calls, REQUEST), packed(draft.native, text, reasoning, str)
+            calls, native = (
+                normalised_calls(draft.tool_calls, REQUEST),
+                packed(draft.native, text, reasoning, str),
+            )
             reply = said(Reply(text, reasoning, tool_calls=calls, native=native or None))
             results = (returned(call, Reply("1")) for call in calls)
             assert len({call.id for call in calls}) == len(calls)
