@@ -42,6 +42,13 @@ def test_the_readme_leads_to_every_page():
 
 
 @every_page
+def test_no_page_installs_our_name_from_an_index(page):
+    assert not re.search(
+        r"""pip install [-\w ]*?["']?fire-tui(\[[\w,]+\])?(?![\[\w]| @)""", page.read_text("utf-8")
+    )
+
+
+@every_page
 def test_examples_use_commands_and_options_that_exist(page):
     scripts = re.findall(r"(?ms)^```sh$(.*?)^```", page.read_text(encoding="utf-8"))
     lines = re.findall(r"(?m)^fire-tui (.*?)(?: \| .*)?$", "".join(scripts).replace("\\\n", ""))
