@@ -35,6 +35,13 @@ class SearchReader(RunReader):
     def last_call(self) -> int:
         return self.db.select("max(id) FROM calls")[0][0] or 0
 
+    def item_state(self, key: int) -> object:
+        """Changes with an item's calls, verdicts and reviews. It reads none of their text."""
+        self.follow_reviews()
+        calls = self.db.select("count(*), total(state = 'answered') FROM calls WHERE item = ?", key)
+        verdicts = self.db.select("outcome, score FROM verdicts WHERE item = ?", key)
+        return self.revision(), self.reviews.last, calls, verdicts
+
     def keys_in(self, suite: str, covers: Callable[[Place], bool]) -> list[int]:
         strata = self._strata(suite, covers)
         if len(strata) == len(self.strata):

@@ -1,6 +1,7 @@
 """What every app shares: themes, language, help, the command palette, and a terminal that may fail."""
 
 import asyncio
+import gc
 from collections.abc import Iterator
 from functools import partial
 from typing import Any, ClassVar, TextIO, TypeVar
@@ -32,7 +33,7 @@ def _theme(name: str, background: str, panel: str, foreground: str, frame: str, 
         panel=panel,
         foreground=foreground,
         dark=dark,
-        variables={"border-blurred": frame, "footer-background": panel, "scrollbar": frame, "blank": panel},
+        variables={"border-blurred": frame, "scrollbar": frame, "blank": panel},
     )
 
 
@@ -148,11 +149,14 @@ class FireApp(App[Result]):
         # and on Python 3.13.0 uvloop cannot make such tasks at all.
         asyncio.get_running_loop().set_task_factory(None)
 
+    def on_ready(self) -> None:
+        gc.freeze()  # What is loaded stays for good, and walking it would hold up a key press.
+
     def get_system_commands(self, screen: Screen[Any]) -> Iterator[SystemCommand]:
         for key_help in available_keys(screen):
             if key_help.action != "command_palette":
                 yield SystemCommand(
-                    key_help.description,
+                    self.tr(key_help.description),
                     key_help.keys,
                     partial(self.run_action, key_help.action, key_help.node),
                 )

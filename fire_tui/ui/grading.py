@@ -1,6 +1,7 @@
 """Grading by hand, one reply at a time. Nothing here names the model or shows another's grade."""
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar
@@ -9,7 +10,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
-from textual.widgets import Button, Footer, Input, Static
+from textual.widgets import Button, Input, Static
 
 from fire_tui.core.errors import FireError, StoreError
 from fire_tui.core.types import Item, Outcome, Verdict
@@ -35,8 +36,8 @@ from fire_tui.ui.background import StoreThread
 from fire_tui.ui.base import FireApp
 from fire_tui.ui.items import sections
 from fire_tui.ui.items.transcript import LONG_TEXTS, Folds, blind, tools, transcript
-from fire_tui.ui.screen import FireScreen, show_error, title_bar
-from fire_tui.ui.text_view import Block, TextView
+from fire_tui.ui.screen import FireScreen, KeyBar, show_error, title_bar
+from fire_tui.ui.text_view import Block, Part, TextView
 
 
 class GradingQueue:
@@ -137,7 +138,7 @@ class GradingScreen(FireScreen[None]):
         yield self._title
         yield Horizontal(self._task_pane, self._reply_pane, id="grading-panes")
         yield self._form
-        yield Footer(compact=True, show_command_palette=False)
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self.redraw()
@@ -289,7 +290,7 @@ class GradingScreen(FireScreen[None]):
             else self.tr("Press 1 (worst) to 5 (best), or u.")
         )
 
-    def _reply(self) -> list[Block]:
+    def _reply(self) -> Sequence[Part]:
         if self._shown is None:
             words = (
                 self.tr("No reply to an item with a rubric yet.")
@@ -302,7 +303,7 @@ class GradingScreen(FireScreen[None]):
             return [Block(self.tr("This reply has been withdrawn, to be asked for again."), palette.WARNING)]
         if is_episode(item, saved):
             graded = [step for step in steps(item, saved) if step.turn <= graded_turn(item)]
-            return list(transcript(item, blind(graded), self.tr, self._folds))
+            return transcript(item, blind(graded), self.tr, self._folds)
         # The judge sees no reasoning either, and its style would tell which model it is.
         text = without_reasoning(reply).text
         blocks = [Block(text) if text else Block(self.tr("(empty)"), palette.MUTED)]

@@ -10,7 +10,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
-from textual.widgets import Footer, Input, OptionList, Static, TextArea
+from textual.widgets import Input, OptionList, Static, TextArea
 
 from fire_tui.core.errors import FireError
 from fire_tui.core.text import one_line, printable
@@ -18,7 +18,7 @@ from fire_tui.judging import rubric_file
 from fire_tui.judging.rubric_file import Entry
 from fire_tui.report.language import Translator
 from fire_tui.ui.base import FireApp
-from fire_tui.ui.screen import FireScreen, show_error
+from fire_tui.ui.screen import FireScreen, KeyBar, show_error
 from fire_tui.ui.text_view import HEADING, Block, TextView
 
 
@@ -38,7 +38,7 @@ class RubricEditor(FireScreen[str | None]):
     def compose(self) -> ComposeResult:
         yield TextView("asked")
         yield TextArea(self._text, id="text", classes="pane")
-        yield Footer(show_command_palette=False)
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self.query_one(TextView).show([Block(self._entry.item.question)])
@@ -107,7 +107,7 @@ class RubricScreen(FireScreen[None]):
                     yield TextView("draft")
                     yield TextView("candidates")
         yield Input(id="search")
-        yield Footer(show_command_palette=False)
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self._list(self._order)

@@ -1,18 +1,19 @@
 """What every screen and dialog shares, and the help dialog."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, TypeVar, cast
 
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 from textual.app import App, ComposeResult
-from textual.binding import ActiveBinding, Binding, BindingType
+from textual.binding import Binding, BindingType
 from textual.containers import HorizontalGroup, VerticalScroll
 from textual.dom import DOMNode
 from textual.events import Click
 from textual.message_pump import MessagePump
 from textual.screen import ModalScreen, Screen
+from textual.widget import Widget
 from textual.widgets import Static
 
 from fire_tui.core.text import one_line
@@ -54,31 +55,6 @@ class FireScreen(Translated, Screen[Result]):
     # What the screen shows and how to read it, for `?`. Its keys are listed from its bindings.
     ABOUT: ClassVar[str] = ""
 
-    @property
-    def active_bindings(self) -> dict[str, ActiveBinding]:
-        """In the user's language. The footer shows only whole keys, and `?` lists the rest."""
-        active = super().active_bindings
-        bindings = {
-            key: replace(each.binding, description=self.tr(each.binding.description))
-            for key, each in active.items()
-        }
-        widths: dict[str, int] = {}
-        for each in bindings.values():
-            if each.show:
-                widths.setdefault(
-                    each.action, cell_len(self.app.get_key_display(each) + each.description) + 2
-                )
-        spare = [action for action in widths if action not in _ALWAYS_SHOWN]
-        while spare and sum(widths.values()) > self.app.size.width:
-            del widths[spare.pop()]
-        return {
-            key: active[key]._replace(binding=replace(each, show=each.show and each.action in widths))
-            for key, each in bindings.items()
-        }
-
-    def on_resize(self) -> None:
-        self.refresh_bindings()
-
     def relabel(self) -> None:
         """The language has changed. A screen with labels that `redraw` does not set extends this."""
         self.refresh_bindings()
@@ -90,6 +66,38 @@ class FireScreen(Translated, Screen[Result]):
     def messages(self) -> list[str]:
         """In full, for `?`, the notices and notes that the screen may have to cut."""
         return []
+
+
+class KeyBar(Translated, Widget):
+    """The main keys that fit. Textual's `Footer` is slow: at each change it makes a widget for each key."""
+
+    ALLOW_SELECT = False
+    DEFAULT_CSS = (
+        "KeyBar { dock: bottom; height: 1; padding-left: 1; background: $panel; text-wrap: nowrap; }"
+    )
+
+    def on_mount(self) -> None:
+        self.screen.bindings_updated_signal.subscribe(self, lambda _: self.refresh())
+
+    def on_click(self, click: Click) -> None:
+        if key := click.style.meta.get("key"):
+            self.app.simulate_key(key)
+
+    def render(self) -> Text:
+        labels: dict[str, Text] = {}  # by action
+        for _, binding, _, _ in self.screen.active_bindings.values():
+            if binding.show and binding.action not in labels:
+                key = self.app.get_key_display(binding), f"bold {palette.ACCENT}"
+                label = Text.assemble(key, f" {self.tr(binding.description)}", meta={"key": binding.key})
+                labels[binding.action] = label
+
+        def fits(gap: int) -> bool:
+            return sum(each.cell_len + gap for each in labels.values()) - gap <= self.size.width
+
+        spare = [action for action in labels if action not in _ALWAYS_SHOWN]
+        while spare and not fits(1):
+            del labels[spare.pop()]
+        return Text("  " if fits(2) else " ").join(labels.values())
 
 
 class Dialog(Translated, ModalScreen[Result]):
@@ -162,7 +170,9 @@ class Help(Dialog[None]):
         with self.box(self.tr("Help"), self.tr("Esc closes")):
             for message in filter(None, self._messages):
                 yield Static(Text(one_line(message, 4000)))
-            yield HorizontalGroup(Static(_listing(self._keys[:half])), Static(_listing(self._keys[half:])))
+            yield HorizontalGroup(
+                Static(_listing(self._keys[:half], self.tr)), Static(_listing(self._keys[half:], self.tr))
+            )
             if self._about:
                 yield Static(Text(self._about))
 
@@ -170,9 +180,11 @@ class Help(Dialog[None]):
         self.query_one(VerticalScroll).scroll_relative(y=lines, animate=False)
 
 
-def _listing(offers: Sequence[KeyHelp]) -> Text:
-    width = max((cell_len(key_help.keys) for key_help in offers), default=0) + 2
+def _listing(keys: Sequence[KeyHelp], tr: Translator) -> Text:
+    width = max((cell_len(key_help.keys) for key_help in keys), default=0) + 2
     return Text("\n").join(
-        Text.assemble((set_cell_size(key_help.keys, width), f"bold {palette.ACCENT}"), key_help.description)
-        for key_help in offers
+        Text.assemble(
+            (set_cell_size(key_help.keys, width), f"bold {palette.ACCENT}"), tr(key_help.description)
+        )
+        for key_help in keys
     )

@@ -1,8 +1,7 @@
-"""Long text that is wrapped a little at a time, and of which only the visible lines are drawn."""
+"""Text of any length, of which only the lines near those in view are made, wrapped and drawn."""
 
-import time
-from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import ClassVar, NamedTuple
@@ -20,7 +19,10 @@ from fire_tui.core.text import printable
 from fire_tui.report.draw import palette
 
 HEADING = f"bold {palette.ACCENT}"
-_SLICE_SECONDS = 0.004
+# A long text is wrapped in pieces, each of which ends with a line if one ends between these lengths.
+_SHORTEST_PIECE, _LONGEST_PIECE = 2000, 8000
+_MOST_ROWS_REWRAPPED = 1000
+_USUAL_HEIGHT = 5  # taken for a part that has not been made yet
 
 
 class Block(NamedTuple):
@@ -29,6 +31,35 @@ class Block(NamedTuple):
     indent: int = 0
     marks: tuple[tuple[int, int, str], ...] = ()  # start, end and style
     fold: str = ""  # names what a click on it folds or unfolds
+
+
+# A function stands for parts that take time to make. It is called when they come into view.
+Part = Block | Callable[[], Iterable["Part"]]
+
+
+@dataclass
+class _Piece:
+    number: int  # of the part that it is from, among those given to `show`
+    part: Part
+    height: int  # an estimate, until it is wrapped
+    start: int = 0
+    end: int = 0
+    lines: list[tuple[int, int]] | None = None
+
+
+def _pieces(number: int, part: Part, width: int) -> Iterator[_Piece]:
+    if not isinstance(part, Block):
+        yield _Piece(number, part, _USUAL_HEIGHT)
+        return
+    text, start = part.text, 0
+    while start <= len(text):
+        least, end = start + _SHORTEST_PIECE, min(start + _LONGEST_PIECE, len(text))
+        gap = text.find("\n", least, end)
+        if gap < 0 and end < len(text):
+            gap = text.rfind(" ", least, end)
+        end = end if gap < 0 else gap
+        yield _Piece(number, part, text.count("\n", start, end) + 1 + (end - start) // width, start, end)
+        start = end + (gap >= 0 or end == len(text))
 
 
 def wrap(text: str, width: int) -> Iterator[tuple[int, int]]:
@@ -84,74 +115,126 @@ class TextView(ScrollView, can_focus=True):
     class FoldClicked(Message):
         fold: str
 
-    _blocks: Sequence[Block] = ()
-    _lines: list[tuple[int, int, int]]  # block, start and end
-    _unwrapped: Iterator[tuple[int, int, int]] | None = None
-    _wrapped_for = 0
-    _wanted_top: float | None = None  # a place to scroll to, which may not be wrapped yet
-
     def __init__(self, id: str) -> None:
         super().__init__(id=id, classes="pane")
-        self._lines = []
+        self._parts: Sequence[Part] = ()
+        self._pieces: list[_Piece] = []
+        self._tops = [0]  # each piece's first row, and the row after the last
+        self._width = 0
+        self._is_moving = False
 
-    def show(self, blocks: Sequence[Block], *, keep_place: bool = False) -> None:
-        if blocks != self._blocks or not keep_place:
-            self._blocks = blocks
-            self._start_over(self.scroll_y if keep_place else 0)
+    def show(self, parts: Sequence[Part], *, keep_place: bool = False) -> None:
+        if parts != self._parts or not keep_place:
+            self._parts = parts
+            self._start_over(keep_place=keep_place)
 
     def on_resize(self) -> None:
-        if self.scrollable_content_region.width != self._wrapped_for:
-            self._start_over(self.scroll_y)
+        if self.scrollable_content_region.width != self._width:
+            self._start_over(keep_place=True)
+        else:
+            self._move_to(*self._place_of(self.scroll_offset.y))
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        if not self._is_moving:
+            is_at_end = new_value >= self.max_scroll_y > 0
+            self._move_to(*self._place_of(self._tops[-1] if is_at_end else round(new_value)))
 
     def action_scroll_end(self) -> None:
-        self._wanted_top = float("inf")
-        self._wrap_some()
+        self._move_to(len(self._pieces), 0)
 
     def action_scroll_home(self) -> None:
-        self._wanted_top = 0
-        self._wrap_some()
+        self._move_to(0, 0)
+
+    # Not animated, since the rows above may change in number on the way.
+    def action_page_down(self) -> None:
+        self.scroll_page_down(animate=False)
+
+    def action_page_up(self) -> None:
+        self.scroll_page_up(animate=False)
 
     def on_click(self, event: events.Click) -> None:
-        if (at := event.get_content_offset(self)) is not None:
-            row = at.y + self.scroll_offset.y
-            if row < len(self._lines) and (fold := self._blocks[self._lines[row][0]].fold):
-                self.post_message(self.FoldClicked(fold))
+        at = event.get_content_offset(self)
+        if at is not None and (line := self._line(at.y)) and line[0].fold:
+            self.post_message(self.FoldClicked(line[0].fold))
 
     def render_line(self, y: int) -> Strip:
-        line = Text()
-        if (row := y + self.scroll_offset.y) < len(self._lines):
-            number, start, end = self._lines[row]
-            block = self._blocks[number]
-            body = Text(_shown(block.text[start:end]), block.style)
-            for first, last, style in block.marks:
-                if first < end and last > start:
-                    body.stylize(style, max(first - start, 0), last - start)
-            line = Text.assemble(" " * block.indent, body)
-        return strip_of(line, self)
+        if (line := self._line(y)) is None:
+            return strip_of(Text(), self)
+        block, start, end = line
+        body = Text(_shown(block.text[start:end]), block.style)
+        for first, last, style in block.marks:
+            if first < end and last > start:
+                body.stylize(style, max(first - start, 0), last - start)
+        return strip_of(Text.assemble(" " * block.indent, body), self)
 
-    def _start_over(self, top: float) -> None:
-        width = self._wrapped_for = self.scrollable_content_region.width
-        self._lines, self._wanted_top = [], top
-        self._unwrapped = (
-            (number, start, end)
-            for number, block in enumerate(self._blocks if width > 0 else ())
-            for start, end in wrap(block.text, max(width - block.indent - 1, 2))
+    def _line(self, y: int) -> tuple[Block, int, int] | None:
+        at, line = self._place_of(y + self.scroll_offset.y)
+        piece = self._pieces[at] if at < len(self._pieces) else None
+        return (
+            (piece.part, *piece.lines[line])
+            if piece and piece.lines and isinstance(piece.part, Block)
+            else None
         )
-        self._wrap_some()
 
-    def _wrap_some(self) -> None:
-        deadline = time.perf_counter() + _SLICE_SECONDS
-        for line in self._unwrapped or ():
-            self._lines.append(line)
-            if time.perf_counter() > deadline:
-                self.set_timer(0.001, self._wrap_some)
-                break
-        else:
-            self._unwrapped = None
-        self.virtual_size = Size(0, len(self._lines))
-        if self._wanted_top is not None and (
-            self._unwrapped is None or self._wanted_top <= self.max_scroll_y
+    def _place_of(self, row: int) -> tuple[int, int]:
+        """Which piece the row is in, and which of its lines it is."""
+        at = bisect_right(self._tops, row) - 1
+        return at, row - self._tops[at]
+
+    def _start_over(self, *, keep_place: bool) -> None:
+        """The place that is kept is a part, and how far into it the view begins."""
+
+        def first_of(number: int) -> int:
+            return bisect_left(self._pieces, number, key=lambda piece: piece.number)
+
+        number = line = 0
+        if keep_place and (top := self.scroll_offset.y) < self._tops[-1]:
+            number = self._pieces[self._place_of(top)[0]].number
+            line = top - self._tops[first_of(number)]
+        width = self._width = self.scrollable_content_region.width
+        parts = enumerate(self._parts if width > 0 else ())
+        self._pieces = [piece for each in parts for piece in _pieces(*each, width)]
+        at = first_of(number)
+        # Within a long text the estimates will do, which spares wrapping all that is above the view.
+        while (
+            at < len(self._pieces)
+            and line > _MOST_ROWS_REWRAPPED
+            and isinstance(self._pieces[at].part, Block)
         ):
-            top, self._wanted_top = min(self._wanted_top, self.max_scroll_y), None
+            at, line = at + 1, line - self._pieces[at].height
+        self._move_to(at, max(line, 0))
+
+    def _move_to(self, at: int, line: int) -> None:
+        """Wraps two pages either way from this line of this piece, and then begins the view with it."""
+        pieces, room = self._pieces, 2 * self.size.height
+        after, rows = at, -line
+        while after < len(pieces) and rows < room:
+            if self._prepare(after) is None:
+                after, rows = after + 1, rows + pieces[after].height
+        before, rows = at, 0
+        while before > 0 and rows < room:
+            if (added := self._prepare(before - 1)) is None:
+                before, rows = before - 1, rows + pieces[before - 1].height
+            else:
+                before, at = before + added, at + added
+        self._tops = [0, *accumulate(piece.height for piece in pieces)]
+        self._is_moving = True
+        self.virtual_size = Size(0, self._tops[-1])
+        if (top := min(self._tops[at] + line, self.max_scroll_y)) != self.scroll_offset.y:
             self.scroll_to(y=top, animate=False, immediate=True, force=True)
+        self._is_moving = False
         self.refresh()
+
+    def _prepare(self, at: int) -> int | None:
+        """Wraps a piece of text. Or replaces a function by its parts, and returns the pieces gained."""
+        piece, part = self._pieces[at], self._pieces[at].part
+        if not isinstance(part, Block):
+            made = [new for each in part() for new in _pieces(piece.number, each, self._width)]
+            self._pieces[at : at + 1] = made
+            return len(made) - 1
+        if piece.lines is None:
+            lines = wrap(part.text[piece.start : piece.end], max(self._width - part.indent - 1, 2))
+            piece.lines = [(piece.start + start, piece.start + end) for start, end in lines]
+            piece.height = len(piece.lines)
+        return None

@@ -1,8 +1,10 @@
 """The dashboard, and how it shares the event loop with a run."""
 
 import asyncio
+import gc
 import sys
 from collections.abc import Callable, Sequence
+from importlib import import_module
 from typing import Any, ClassVar
 
 from textual.binding import Binding, BindingType
@@ -17,6 +19,8 @@ from fire_tui.ui.dashboard.dialogs import Limits, LimitsDialog, QuitDialog, Quit
 from fire_tui.ui.dashboard.live import LiveScreen
 from fire_tui.ui.dashboard.overview import Overview
 from fire_tui.ui.dashboard.ranking import RankingScreen, Wanted
+
+_PRELOAD_AFTER_SECONDS = 0.5
 
 
 async def run_dashboard(
@@ -52,7 +56,8 @@ async def view_dashboard(
 
 
 class Dashboard(FireApp[None]):
-    CSS_PATH = "dashboard.tcss"
+    # With those of the screens that it opens, since a style sheet that comes later restyles everything.
+    CSS_PATH = ["dashboard.tcss", "../items/items.tcss", "../grading.tcss"]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape", "ranking", "Ranking", id="ranking"),
         Binding("l", "live", "Live", id="live"),
@@ -95,6 +100,16 @@ class Dashboard(FireApp[None]):
             self.install_screen(self.ranking, "ranking")  # so that it keeps its figures while it is not shown
             if self._opens_on_ranking:
                 self.action_ranking()
+
+    def on_ready(self) -> None:
+        self.run_worker(self._preload())
+
+    async def _preload(self) -> None:
+        """The other screens are not needed to start, but the key that opens one should not wait for it."""
+        await asyncio.sleep(_PRELOAD_AFTER_SECONDS)
+        for name in ("items.list_screen", "dashboard.episodes", "review.screen", "grading"):
+            await asyncio.to_thread(import_module, f"fire_tui.ui.{name}")
+        gc.freeze()
 
     def on_unmount(self) -> None:
         for stored in self._stored:

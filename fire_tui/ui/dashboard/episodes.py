@@ -9,7 +9,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
-from textual.widgets import Footer, Static
+from textual.widgets import Static
 
 from fire_tui.core.errors import FireError
 from fire_tui.report.draw import palette
@@ -26,7 +26,7 @@ from fire_tui.stats.status import RunView
 from fire_tui.store.reader import RunReader
 from fire_tui.ui.background import Refresher
 from fire_tui.ui.dashboard.panes import CachedView
-from fire_tui.ui.screen import FireScreen, title_bar
+from fire_tui.ui.screen import FireScreen, KeyBar, title_bar
 
 
 class FigureSource:
@@ -87,7 +87,7 @@ class EpisodesScreen(FireScreen[None]):
         self._pane = VerticalScroll(self._body, classes="pane")
 
     def compose(self) -> ComposeResult:
-        yield from (self._title, self._pane, Footer())
+        yield from (self._title, self._pane, KeyBar())
 
     def on_mount(self) -> None:
         self.redraw()

@@ -11,7 +11,6 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container, VerticalScroll
 from textual.events import Click, MouseScrollDown, MouseScrollUp
 from textual.message import Message
-from textual.widgets import Footer
 
 from fire_tui.core.text import one_line, printable
 from fire_tui.report import wording
@@ -21,7 +20,7 @@ from fire_tui.report.language import Translator
 from fire_tui.report.transcript import call_text
 from fire_tui.stats.status import Activity, EndpointView, ErrorGroup, RequestView, RunView, Status
 from fire_tui.ui.dashboard.panes import CachedView, Pane, TopBar
-from fire_tui.ui.screen import FireScreen, first_visible
+from fire_tui.ui.screen import FireScreen, KeyBar, first_visible
 
 _GAUGE = 10
 _ONE_LINE_FROM = 180
@@ -280,7 +279,6 @@ class LiveScreen(FireScreen[None]):
     DEFAULT_CSS = """
     LiveScreen { overflow: hidden hidden; }
     LiveScreen ScrollPane { height: auto; max-height: 34%; }
-    LiveScreen FooterKey { margin-right: 1; }
     LiveScreen ScrollPane CachedView { height: auto; }
     LiveScreen #errors { max-height: 25%; }
     LiveScreen #requests, LiveScreen RequestList, LiveScreen RequestText { height: 1fr; width: 1fr; }
@@ -312,7 +310,7 @@ class LiveScreen(FireScreen[None]):
 
     def compose(self) -> ComposeResult:
         yield from (self._top_bar, self._endpoints, self._middle, self._state, self._errors)
-        yield Footer(compact=True, show_command_palette=False)
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self.set_interval(_TICK_SECONDS, self._tick)

@@ -8,7 +8,6 @@ from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.timer import Timer
-from textual.widgets import Footer
 
 from fire_tui.core.errors import FireError
 from fire_tui.core.text import one_line
@@ -44,7 +43,7 @@ from fire_tui.ui.dashboard.panes import (
 from fire_tui.ui.dashboard.review_line import ReviewLine
 from fire_tui.ui.dashboard.selection import BaselineSelection, Selection
 from fire_tui.ui.dashboard.table_pane import TablePane
-from fire_tui.ui.screen import FireScreen, show_error
+from fire_tui.ui.screen import FireScreen, KeyBar, show_error
 
 if TYPE_CHECKING:
     from fire_tui.ui.dashboard.episodes import FigureSource
@@ -170,7 +169,7 @@ class Overview(FireScreen[None]):
         yield self._reliability_line
         yield self._notes
         yield self._notice
-        yield Footer(compact=True, show_command_palette=False)
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self._ticks = self.set_interval(TICK_SECONDS, self.redraw)
@@ -307,7 +306,7 @@ class Overview(FireScreen[None]):
         return f"{kind} · {result.suite} · {result.model}"
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        """The footer offers only the keys that do something."""
+        """The key bar offers only the keys that do something."""
         selection = self.selection
         return {
             "model": len(selection.view.totals.models) > 1,

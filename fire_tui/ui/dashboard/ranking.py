@@ -8,7 +8,6 @@ from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
-from textual.widgets import Footer
 
 from fire_tui.core.errors import FireError
 from fire_tui.core.text import one_line
@@ -24,7 +23,7 @@ from fire_tui.stats.totals import combined
 from fire_tui.store.scoreboard import Scoreboard, Source
 from fire_tui.ui.background import Refresher
 from fire_tui.ui.dashboard.panes import CachedView, Notice, Pane, TopBar
-from fire_tui.ui.screen import FireScreen, first_visible
+from fire_tui.ui.screen import FireScreen, KeyBar, first_visible
 
 _TICK_SECONDS = 0.5
 _WIDE = 116
@@ -96,7 +95,6 @@ class RankingScreen(FireScreen[None]):
     )
     DEFAULT_CSS = """
     RankingScreen { overflow: hidden hidden; }
-    RankingScreen Footer { padding-left: 1; }
     RankingScreen #ranks, RankingScreen #ranks CachedView { height: auto; }
     RankingScreen #ranks { padding: 0; }
     RankingScreen #findings { height: auto; padding: 0 1; }
@@ -137,7 +135,7 @@ class RankingScreen(FireScreen[None]):
     def compose(self) -> ComposeResult:
         yield from (self._top_bar, self._table, self._findings)
         yield Horizontal(*self._plots, id="plots")
-        yield from (self._notes, self._notice, Footer(compact=True, show_command_palette=False))
+        yield from (self._notes, self._notice, KeyBar())
 
     def on_mount(self) -> None:
         self.set_interval(_TICK_SECONDS, self.redraw)

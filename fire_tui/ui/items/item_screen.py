@@ -1,5 +1,6 @@
 """One item in full."""
 
+from functools import partial
 from typing import ClassVar
 
 from msgspec.structs import replace
@@ -7,7 +8,7 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
-from textual.widgets import Footer, Static
+from textual.widgets import Static
 
 from fire_tui.core.errors import FireError
 from fire_tui.core.text import one_line
@@ -21,8 +22,8 @@ from fire_tui.ui.items import sections
 from fire_tui.ui.items.rows import ItemList
 from fire_tui.ui.items.source import ItemRecord, ItemSource
 from fire_tui.ui.items.transcript import LONG_TEXTS, Folds, exchange, tools
-from fire_tui.ui.screen import FireScreen, title_bar
-from fire_tui.ui.text_view import Block, TextView
+from fire_tui.ui.screen import FireScreen, KeyBar, title_bar
+from fire_tui.ui.text_view import Block, Part, TextView
 
 _TWO_PANES_FROM, _THREE_PANES_FROM = 100, 160
 
@@ -59,20 +60,21 @@ class ItemScreen(FireScreen[None]):
         super().__init__()
         self._source, self._rows, self._filter = source, rows, chosen
         self._record: ItemRecord | None = None
-        self._repeat = 0
+        self._repeat = self._drawn_for = 0
         self._folds = Folds()
         self._title = Static(classes="title-bar")
         self._panes = [TextView(f"item-{name}") for name in ("question", "reply", "others")]
 
     def compose(self) -> ComposeResult:
-        yield from (self._title, Horizontal(*self._panes), Footer())
+        yield from (self._title, Horizontal(*self._panes), KeyBar())
 
     def on_mount(self) -> None:
         self._read(anew=True)
         self.set_interval(1, self.follow)
 
     def on_resize(self) -> None:
-        self.redraw()
+        if self.app.size.width != self._drawn_for:
+            self.redraw()
 
     def follow(self) -> None:
         if self.is_active:
@@ -139,7 +141,7 @@ class ItemScreen(FireScreen[None]):
             return
         if anew:
             self._repeat, self._folds = first_repeat(record, self._filter), self._folds.for_another_item()
-        if anew or record != self._record:
+        if anew or record is not self._record:
             self._record = record
             self.redraw(keep_place=not anew)
             self.refresh_bindings()
@@ -151,13 +153,13 @@ class ItemScreen(FireScreen[None]):
         item = ours.items[self._repeat]
         saved, folds, width = ours.repeats[self._repeat], self._folds, self.app.size.width
         episode, plan = is_episode(item, saved), self._source.readers[0].plan
-        reply = [
+        reply: list[Part] = [
             *exchange(item, saved, self.tr, folds),
             *sections.judging(saved, self.tr, unfolded=folds.is_open(sections.REASONING)),
             *(() if episode else sections.attempts(saved, self.tr)),
             *sections.repeats(ours.repeats, self._repeat, self.tr),
         ]
-        others: list[Block] = []
+        others: list[Part] = []
         for other in other_models:
             repeat = min(self._repeat, len(other.repeats) - 1)
             theirs, their_item = other.repeats[repeat], other.items[repeat]
@@ -165,16 +167,17 @@ class ItemScreen(FireScreen[None]):
                 theirs, self.tr, other.name, plan if other.name in plan.subjects else None
             )
             others += sections.prompt_difference(their_item, item, self.tr)
-            others += exchange(their_item, theirs, self.tr, folds)
-        offered = list(tools(tools_offered(item, plan), self.tr))
+            others.append(partial(exchange, their_item, theirs, self.tr, folds))
+        offered: list[Part] = list(tools(tools_offered(item, plan), self.tr))
         # A transcript holds the prompt, so there may be nothing left to put beside it.
-        gold = list(sections.gold(item, self.tr))
+        gold: list[Part] = list(sections.gold(item, self.tr))
         question = (gold if episode else sections.with_question(item, [], self.tr)) + offered
         if width < (_THREE_PANES_FROM if others else _TWO_PANES_FROM):
             reply = gold + reply if episode else sections.with_question(item, reply, self.tr)
             question, reply = [], reply + offered
         if width < _TWO_PANES_FROM:
             others, reply = [], reply + others
+        self._drawn_for = width
         self.set_class(episode, "episode")
         contents = (question, [*sections.verdict(saved, self.tr, plan=plan), *reply], others)
         titles = (self.tr("Task") if episode else self.tr("Question"), ours.name, self.tr("Other models"))

@@ -10,7 +10,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical
 from textual.message import Message
 from textual.widget import Widget
-from textual.widgets import Footer, Input, Static
+from textual.widgets import Input, Static
 from textual.worker import Worker
 
 from fire_tui.core.errors import FireError
@@ -26,10 +26,10 @@ from fire_tui.ui.items import sections
 from fire_tui.ui.items.item_screen import ItemScreen, first_repeat
 from fire_tui.ui.items.rows import ItemList
 from fire_tui.ui.items.sections import badge, colour_of, gold_of, name_of
-from fire_tui.ui.items.source import ItemSource
+from fire_tui.ui.items.source import ItemRecord, ItemSource
 from fire_tui.ui.items.transcript import Folds, exchange
-from fire_tui.ui.screen import FireScreen, Translated, title_bar
-from fire_tui.ui.text_view import Block, TextView
+from fire_tui.ui.screen import FireScreen, KeyBar, Translated, title_bar
+from fire_tui.ui.text_view import Block, Part, TextView
 
 _OUTCOME_WIDTH = 13  # with the mark of doubt
 
@@ -160,10 +160,10 @@ class ItemsScreen(FireScreen[None]):
         self._list = Vertical(self._heading, self.rows, id="items-list", classes="pane")
         self._preview = TextView("items-preview")
         self._preview.can_focus = False
-        self._previewed: int | None = None
+        self._previewed: tuple[int | None, ItemRecord | None, object] = None, None, None
 
     def compose(self) -> ComposeResult:
-        yield from (self._title, self.filters, self._search, Horizontal(self._list, self._preview), Footer())
+        yield from (self._title, self.filters, self._search, Horizontal(self._list, self._preview), KeyBar())
 
     def on_mount(self) -> None:
         self._preview.display = self.app.size.width >= _PREVIEW_FROM
@@ -246,11 +246,10 @@ class ItemsScreen(FireScreen[None]):
             self.app.push_screen(ItemScreen(self._source, self.rows, self.filters.chosen))
 
     def on_item_list_moved(self) -> None:
-        key = self.rows.key
         self._show_position()
         if self._source and self._preview.display and self.is_active:
-            self._preview.show(self._summary(self._source, key), keep_place=key == self._previewed)
-            self._previewed = key
+            # After the list, so that the cursor never waits for a long reply.
+            self.call_after_refresh(self._show_preview)
 
     def on_screen_resume(self) -> None:
         self.relabel()
@@ -268,15 +267,23 @@ class ItemsScreen(FireScreen[None]):
             return self.tr("No item matches. Ctrl-R searches the reasoning too.")
         return self.tr("No item matches.")
 
-    def _summary(self, source: ItemSource, key: int | None) -> list[Block]:
-        self._preview.border_title = ""
-        if key is None:
-            return []
-        try:
-            record = source.record(key)
-        except FireError as error:
-            return [Block(str(error), palette.BAD)]
-        self._preview.border_title = Text(one_line(record.ours.items[0].id))
+    def _show_preview(self) -> None:
+        key, (key_before, record_before, looks_before) = self.rows.key, self._previewed
+        record, parts, looks = None, list[Part](), (self.tr, self.filters.chosen)
+        if self._source and key is not None:
+            try:
+                record = self._source.record(key)
+            except FireError as error:
+                parts = [Block(str(error), palette.BAD)]
+            else:
+                if record is record_before and looks == looks_before:
+                    return
+                parts = self._summary(self._source, record)
+        self._previewed = key, record, looks
+        self._preview.border_title = Text(one_line(record.ours.items[0].id) if record else "")
+        self._preview.show(parts, keep_place=key == key_before)
+
+    def _summary(self, source: ItemSource, record: ItemRecord) -> list[Part]:
         saved = record.ours.repeats[first_repeat(record, self.filters.chosen)]
         item = record.ours.items[saved.repeat]
         blocks = exchange(item, saved, self.tr, Folds())

@@ -20,7 +20,7 @@ from fire_tui.scorers.reading.reasoning import without_reasoning
 from fire_tui.scorers.verdicts import golds_of
 from fire_tui.stats.cost import dollars, sum_of_costs
 from fire_tui.store.calls import Call, Saved
-from fire_tui.ui.text_view import HEADING, Block
+from fire_tui.ui.text_view import HEADING, Block, Part
 
 _SIGNS = {"correct": "✓", "wrong": "✗", "graded": "◆", "pending": "·", "better": "▲", "worse": "▼"}
 _COLOURS = palette.OUTCOMES | {
@@ -60,13 +60,13 @@ def gold_of(item: Item) -> str:
 _BLANKED = re.compile(r"\n{7,}")
 
 
-class Parts(NamedTuple):
+class SplitReply(NamedTuple):
     reasoning: str
     answer: str
     span: tuple[int, int] | None  # in `answer`
 
 
-def split(reply: Reply, span: tuple[int, int] | None = None) -> Parts:
+def split(reply: Reply, span: tuple[int, int] | None = None) -> SplitReply:
     answer = without_reasoning(reply)
     start, end = answer.offset, answer.offset + len(answer.text)
     gaps = [found.span() for found in _BLANKED.finditer(answer.text)] if answer.past_reasoning else []
@@ -77,7 +77,7 @@ def split(reply: Reply, span: tuple[int, int] | None = None) -> Parts:
         offset -= start
         return offset - sum(last - first - 2 for first, last in gaps if last <= offset)
 
-    return Parts(
+    return SplitReply(
         "\n\n".join(filter(None, map(str.strip, thoughts))),
         _BLANKED.sub("\n\n", answer.text) if gaps else answer.text,
         (moved(span[0]), moved(span[1])) if span else None,
@@ -94,7 +94,7 @@ def prompt_text(item: Item) -> str:
     return item.messages[0].content if item.messages else item.question
 
 
-def with_question(item: Item, blocks: list[Block], tr: Translator) -> list[Block]:
+def with_question(item: Item, blocks: list[Part], tr: Translator) -> list[Part]:
     """A long prompt goes last, where it does not bury the reply and the gold."""
     asked = [Block(tr("Prompt"), HEADING), *prompt(item, tr)]
     if len(prompt_text(item)) > _SHORT_PROMPT:

@@ -11,8 +11,7 @@ from fire_tui.core.types import Item, Place
 from fire_tui.report.breakdown import UNASSIGNED, Spot
 from fire_tui.stats.status import RunView
 from fire_tui.store.calls import Saved
-from fire_tui.store.reader import RunReader
-from fire_tui.store.search import Groups, ItemSearch, ModelVerdicts
+from fire_tui.store.search import Groups, ItemSearch, ModelVerdicts, SearchReader
 from fire_tui.ui.background import StoreThread
 
 
@@ -56,8 +55,9 @@ class ItemSource:
             ModelVerdicts(view.folder, model), theirs, suite, partial(covers, spot), only
         )
         # Readers of their own, since a connection that is searching would keep the screen waiting.
-        self.readers = [RunReader(verdicts.store.folder) for verdicts in self.search.both]
+        self.readers = [SearchReader(verdicts.store.folder) for verdicts in self.search.both]
         self._thread = StoreThread(self.search.close)
+        self._last: tuple[object, ItemRecord] | None = None
 
     async def find(self, text: str, reasoning: bool, on_progress: Callable[[Groups, float], None]) -> Groups:
         """Cancelling this ends the query too, and its reports of progress."""
@@ -75,6 +75,14 @@ class ItemSource:
             ended.set()
 
     def record(self, key: int) -> ItemRecord:
+        """The same object comes back for as long as the item is the same, and nothing is added to it."""
+        keys = key, self.search.partners.get(key, key) if self.search.theirs else key
+        state = keys, [reader.item_state(each) for reader, each in zip(self.readers, keys, strict=False)]
+        if self._last is None or self._last[0] != state:
+            self._last = state, self._read(key)
+        return self._last[1]
+
+    def _read(self, key: int) -> ItemRecord:
         others = _replies(self.readers[0], key)
         ours = others.pop(self.model)
         ordered = sorted(others.values(), key=lambda each: each.name != self.baseline)
@@ -89,8 +97,7 @@ class ItemSource:
         self._thread.close()
 
 
-def _replies(reader: RunReader, key: int) -> dict[str, ModelReplies]:
-    reader.follow_reviews()
+def _replies(reader: SearchReader, key: int) -> dict[str, ModelReplies]:
     item = reader.item(key).item
     begun = {(saved.model, saved.repeat): saved for saved in reader.history(key)}
     return {

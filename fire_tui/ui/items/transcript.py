@@ -1,6 +1,7 @@
 """A conversation or an agent's episode as blocks of text, in which long texts are folded."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -23,7 +24,7 @@ from fire_tui.report.wording import key_name
 from fire_tui.store.calls import Saved
 from fire_tui.ui.items import sections
 from fire_tui.ui.items.sections import REASONING, field
-from fire_tui.ui.text_view import HEADING, Block
+from fire_tui.ui.text_view import HEADING, Block, Part
 
 LONG_TEXTS = "long texts"
 
@@ -38,6 +39,7 @@ class _Room(NamedTuple):
 
 # A prompt's question comes after its documents. The model's own words are never folded.
 _FOLDED_RESULT, _FOLDED_PROMPT = _Room(320, 5), _Room(800, 12, 600)
+_LONGEST_OUTLINED = 100_000  # A longer result is shown as it came, since a key press would wait for it.
 
 
 class Folds(NamedTuple):
@@ -56,7 +58,7 @@ class Folds(NamedTuple):
         return (name in self.toggled) != (name != REASONING and LONG_TEXTS in self.toggled)
 
 
-def exchange(item: Item, saved: Saved, tr: Translator, folds: Folds) -> list[Block]:
+def exchange(item: Item, saved: Saved, tr: Translator, folds: Folds) -> list[Part]:
     """An episode's totals and transcript, or else the one reply."""
     if not is_episode(item, saved):
         return list(sections.reply(saved, tr, unfolded=folds.is_open(REASONING)))
@@ -106,12 +108,11 @@ def _summary(saved: Saved, tr: Translator) -> Iterator[Block]:
     yield from (*sections.reuse(replies, tr), Block())
 
 
-def transcript(item: Item, every: Sequence[Step], tr: Translator, folds: Folds) -> Iterator[Block]:
-    turn = None
-    for at, step in enumerate(every):
-        if step.turn != turn:
-            turn = step.turn
-            words = tr("Turn {number} of {count}", number=turn + 1, count=len(item.turns))
+def transcript(item: Item, every: Sequence[Step], tr: Translator, folds: Folds) -> list[Part]:
+    def blocks(at: int) -> Iterator[Block]:
+        step = every[at]
+        if not at or step.turn != every[at - 1].turn:
+            words = tr("Turn {number} of {count}", number=step.turn + 1, count=len(item.turns))
             yield Block(words if item.turns else tr("Transcript"), HEADING)
         if step.reply is None:
             yield Block(sections.role_name(step.message.role, tr), f"bold {palette.MUTED}")
@@ -127,6 +128,8 @@ def transcript(item: Item, every: Sequence[Step], tr: Translator, folds: Folds) 
                 yield from _turn_verdict(item.turns[step.turn], step.verdict, tr)
         if not (every[at + 1 : at + 2] and every[at + 1].message.answers):
             yield Block()
+
+    return [partial(blocks, at) for at in range(len(every))]
 
 
 def _heading(name: str, detail: str, style: str, indent: int = 0) -> Block:
@@ -147,8 +150,9 @@ def _result(name: str, result: Reply, fold: str, tr: Translator, folds: Folds) -
     colour = palette.BAD if result.fault else palette.TOOL
     label = f"← {one_line(name, 80)}" + (f": {key_name(result.fault, tr)}" if result.fault else "")
     took = tr("{seconds} s", seconds=f"{result.seconds:.2f}") if result.seconds else ""
+    text = result_text(result.text) if len(result.text) <= _LONGEST_OUTLINED else result.text
     yield _heading(label, took, f"bold {colour}", 2)
-    yield from _folded(result_text(result.text) or tr("(empty)"), _FOLDED_RESULT, 4, fold, tr, folds)
+    yield from _folded(text or tr("(empty)"), _FOLDED_RESULT, 4, fold, tr, folds)
 
 
 def _folded(text: str, room: _Room, indent: int, name: str, tr: Translator, folds: Folds) -> Iterator[Block]:

@@ -13,7 +13,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.content import Content
 from textual.events import DescendantFocus
-from textual.widgets import Button, Footer, Input, Label, OptionList, Static
+from textual.widgets import Button, Input, Label, OptionList, Static
 
 from fire_tui.core.plan import LOCAL
 from fire_tui.core.text import one_line, printable
@@ -38,7 +38,7 @@ from fire_tui.ui.launcher.lists import (
 )
 from fire_tui.ui.launcher.past_runs import PastRuns, reusable_rows
 from fire_tui.ui.launcher.price import PricePane
-from fire_tui.ui.screen import FireScreen
+from fire_tui.ui.screen import FireScreen, KeyBar
 
 Value = TypeVar("Value")
 
@@ -117,7 +117,7 @@ class LauncherForm(FireScreen[None]):
                 yield Static(id="command")
                 yield Button(id="start", compact=True, action="screen.start")
         yield PastRuns()
-        yield Footer()
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self.relabel()

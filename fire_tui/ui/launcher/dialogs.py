@@ -11,7 +11,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import Vertical
 from textual.content import Content
 from textual.suggester import Suggester
-from textual.widgets import Footer, Input, Label, OptionList
+from textual.widgets import Input, Label, OptionList
 
 from fire_tui.core.errors import InputError
 from fire_tui.core.text import one_line
@@ -19,7 +19,7 @@ from fire_tui.runner.config import Config
 from fire_tui.runner.preflight import ChosenModel, Preset, served_models, spec_of
 from fire_tui.suites.catalog import select
 from fire_tui.ui.launcher.lists import BAD, MUTED, Row, RowList, SearchList, chosen_value
-from fire_tui.ui.screen import FireScreen
+from fire_tui.ui.screen import FireScreen, KeyBar
 
 Result = TypeVar("Result")
 
@@ -36,7 +36,7 @@ class FormDialog(FireScreen[Result | None]):
             box.border_title = Content(self._heading)
             yield from self.fields()
             yield Label(id="said")
-        yield Footer()
+        yield KeyBar()
 
     def fields(self) -> ComposeResult:
         raise NotImplementedError

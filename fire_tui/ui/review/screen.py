@@ -8,7 +8,7 @@ from rich.text import Text
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal
-from textual.widgets import Footer, Static
+from textual.widgets import Static
 
 from fire_tui.core.errors import FireError
 from fire_tui.core.text import one_line
@@ -27,8 +27,8 @@ from fire_tui.ui.items.rows import ItemList
 from fire_tui.ui.items.transcript import Folds, exchange
 from fire_tui.ui.review.forms import Forms, ReviewForm
 from fire_tui.ui.review.source import ReviewSource, ReviewState, UnderReview
-from fire_tui.ui.screen import FireScreen, show_error, title_bar
-from fire_tui.ui.text_view import HEADING, Block, TextView
+from fire_tui.ui.screen import FireScreen, KeyBar, show_error, title_bar
+from fire_tui.ui.text_view import HEADING, Block, Part, TextView
 
 _TWO_PANES_FROM = 100
 
@@ -78,7 +78,7 @@ class ReviewScreen(FireScreen[None]):
 
     def compose(self) -> ComposeResult:
         yield from (self._title, self._rows, Horizontal(self._item_pane, self._reply_pane), self._score)
-        yield Footer(compact=True, show_command_palette=False)
+        yield KeyBar()
 
     def on_mount(self) -> None:
         self.redraw()
@@ -258,7 +258,7 @@ class ReviewScreen(FireScreen[None]):
         about, reply = (list(self._about()), list(self._reply_blocks())) if self._record else ([], [])
         self._item_pane.display = is_wide
         self._item_pane.show(about if is_wide else [], keep_place=keep_place)
-        self._reply_pane.show(reply if is_wide else about + reply, keep_place=keep_place)
+        self._reply_pane.show(reply if is_wide else [*about, *reply], keep_place=keep_place)
         name = Text(
             one_line(f"{self._record.suspect.suite} · {self._record.suspect.id}") if self._record else ""
         )
@@ -292,7 +292,7 @@ class ReviewScreen(FireScreen[None]):
         yield Block("\n".join([asked.question, *labelled_options(asked), ""]))
         yield from (*sections.gold(asked, tr), *answers, Block())
 
-    def _reply_blocks(self) -> Iterator[Block]:
+    def _reply_blocks(self) -> Iterator[Part]:
         assert self._record
         if shown := self._record.shown:
             yield from sections.verdict(shown, self.tr, self._who(shown))
