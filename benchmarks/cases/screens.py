@@ -63,16 +63,15 @@ def write_episodes(folder: Path, turns: int) -> None:
 
 ON_MANY_MODELS = [
     *map(Press, "jjGg"),
-    Press("c"),
     Press("?", "Help"),
     Press("?", "Ranking"),
     Press(_ENTER, "Progress", "By "),
-    *map(Press, "jmMbBjw"),
+    *map(Press, "jmMbBj"),
     Press("d", later="Overall"),
     Press("L"),
     Press("L"),
     Press("t"),
-    Press("i", "Outcome", "q1"),
+    Press("i", "Gold", "flipped"),
 ]
 ON_LONG_REPLIES = [
     Press(_ENTER, "Progress"),

@@ -90,8 +90,8 @@ def _outline(value: object) -> Iterator[str]:
     is_list = isinstance(value, list)
     labels = ["-"] * len(value) if is_list else [f"{key}:" for key in value]
     members = list(value.values() if isinstance(value, dict) else value)
-    parts = [list(_outline(each)) for each in members]
-    is_nested = [bool(each) and isinstance(each, dict | list) for each in members]
+    parts = [each.split("\n") if each and isinstance(each, str) else list(_outline(each)) for each in members]
+    is_nested = [bool(each) and isinstance(each, (dict, list)) for each in members]
     if not any(is_nested) and all(len(lines) == 1 for lines in parts):
         named = (
             lines[0] if is_list else f"{label} {lines[0]}" for label, lines in zip(labels, parts, strict=True)

@@ -108,11 +108,19 @@ def find_offers() -> Available:
 
 
 def _asked_lately(config: Config) -> Iterator[ChosenModel]:
+    """Without those that fire.toml has under a name of its own."""
+    named = []
+    for name in config.models:
+        with suppress(InputError):
+            own = spec_of(ChosenModel(name), config)
+            named.append((own.provider, own.model, own.urls, own.system))
     for folder in find_runs()[:_MOST_REMEMBERED]:
         with suppress(InputError, OSError), RunReader(folder) as store:
             for _, spec in store.plan.callees:
                 host = hosts().get(spec.provider)
                 if not host or spec.embedded or spec.is_application or not spec.urls:
+                    continue
+                if spec.name in config.models or (spec.provider, spec.model, spec.urls, spec.system) in named:
                     continue
                 pick = ChosenModel(full_name(spec.provider, spec.model))
                 if spec_of(pick, config).urls == spec.urls:

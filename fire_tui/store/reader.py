@@ -399,7 +399,9 @@ class RunReader:
         )
         return {(model, suite): (both, differing) for model, suite, both, differing in rows}
 
-    def history(self, item: int) -> list[Saved]:
+    def history(self, item: int, only: str | None = None) -> list[Saved]:
+        """Every model's results for the item, or `only` this one's."""
+
         def verdicts(table: str) -> dict[tuple[str, int], Verdict]:
             rows = self.db.select(f"model, repeat, CAST(body AS BLOB) FROM {table} WHERE item = ?", item)
             return {(model, repeat): self.db.decode(_VERDICT, body) for model, repeat, body in rows}
@@ -408,7 +410,7 @@ class RunReader:
         if item in self.reviews.items:
             now = {each.key[1:]: each.verdict for each in stored_verdicts(self.db, item)}
         calls = defaultdict(list)
-        for slot, call in self._calls("item = ?", item):
+        for slot, call in self._calls("item = ? AND model = ifnull(?, model)", item, only):
             calls[slot].append(call)
         query = "model, repeat, attempt, grader, grade, reason FROM people_grades WHERE item = ?"
         graded = self.db.select(query, item)
@@ -421,4 +423,5 @@ class RunReader:
                 tuple(SavedGrade(*row[2:]) for row in graded if row[:2] == slot),
             )
             for slot in sorted({*now, *calls})
+            if only in (None, slot[0])
         ]

@@ -1,16 +1,20 @@
 import json
+import re
+from functools import partial
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.cells import cell_len
+from textual.app import App
 
 from fire_tui.core.types import Item, Message, Outcome, Place, Reply, Usage, Verdict
 from fire_tui.store.calls import Call, ReplyKey, Saved
 from fire_tui.ui.dashboard.app import Dashboard
 from fire_tui.ui.items.list_screen import ItemsScreen
 from fire_tui.ui.items.sections import split
-from fire_tui.ui.text_view import wrap
+from fire_tui.ui.screen import KeyBar
+from fire_tui.ui.text_view import Block, TextView, wrap
 from tests.store.saved_runs import GUESSED, RIGHT, WRONG, answered, ids, item
 from tests.ui.screen import sees, shown, until
 
@@ -181,3 +185,42 @@ async def test_each_models_own_system_prompt_and_the_readers_reply_show(make_run
         await sees(pilot, "Be wary.", "Its prompt differs", "Be bold.", "Reader's reply: r", "It says A.")
         await pilot.press("C")
         await until(lambda: pilot.app.clipboard == "[system]\nBe wary.\n\n[user]\nWhich is it?")
+
+
+async def test_the_reasoning_is_searched_on_request(make_run):
+    run = make_run(map(item, "ab"), {"b": [Saved.of_reply("m", 0, Reply("So.", "A zebra?"), RIGHT)]})
+    async with Dashboard([run]).run_test() as pilot:
+        screen = await open_list(pilot, run)
+        await pilot.press("slash", "z")
+        await sees(pilot, "No item matches. Ctrl-R", "^r Search reasoning too")
+        await pilot.click(
+            screen.query_one(KeyBar), offset=(shown(pilot.app).splitlines()[-1].index("^r") + 4, 0)
+        )
+        await sees(pilot, "all 1", "^r Leave out reasoning")
+        assert ids(run, screen.rows.keys) == ["b"]
+
+
+async def test_paging_either_way_skips_no_line_and_makes_only_the_parts_in_view():
+    made = []
+
+    def lines(first):
+        made.append(first)
+        return [Block("\n".join(f"{n}:{'银' * (n % 9)} {'x' * 70}" for n in range(first, first + 40)))]
+
+    class Reader(App):
+        def compose(self):
+            yield TextView("text")
+
+    async with Reader().run_test(size=(80, 30)) as pilot:
+        view = pilot.app.query_one(TextView)
+        view.show([partial(lines, first) for first in range(0, 400, 40)])
+        assert made == [0]
+        for jump, page in (("home", view.action_page_down), ("end", view.action_page_up)):
+            view.show(list(view._parts))
+            getattr(view, f"action_scroll_{jump}")()
+            seen = []
+            for _ in range(25):
+                seen += re.findall(r"(\d+):", " ".join(view.render_line(y).text for y in range(30)))
+                page()
+                await pilot.pause()
+            assert set(map(int, seen)) == set(range(400))

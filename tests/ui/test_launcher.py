@@ -259,3 +259,10 @@ async def test_it_remembers_a_server_finds_a_model_by_typing_and_offers_a_report
         await until(lambda: app.form.query_one(PastRuns).loaded)
         await pilot.press("r", "p")
     assert app.return_value == ["report", str(Path("runs/own")), "--out", "own.html"]
+
+
+async def test_a_model_that_fire_toml_names_is_not_listed_again(serve):
+    server = serve()
+    Path("fire.toml").write_text(f'[models.ours]\nmodel = "vllm/m"\nurl = "{server.url}"\n')
+    await fire_tui.evaluate_async(choices(1), ["ours", "vllm/m", "vllm/judge"], url=server.url, out="runs/a")
+    assert find_offers().remembered == [ChosenModel("vllm/judge", server.url)]

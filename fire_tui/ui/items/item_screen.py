@@ -1,5 +1,6 @@
 """One item in full."""
 
+from collections.abc import Callable
 from functools import partial
 from typing import ClassVar
 
@@ -12,7 +13,7 @@ from textual.widgets import Static
 
 from fire_tui.core.errors import FireError
 from fire_tui.core.text import one_line
-from fire_tui.core.types import Place
+from fire_tui.core.types import Item, Place
 from fire_tui.report.draw import palette
 from fire_tui.report.transcript import is_episode, tools_offered
 from fire_tui.report.wording import spot_name
@@ -20,7 +21,7 @@ from fire_tui.store.calls import ReplyKey
 from fire_tui.store.search import DOUBTFUL
 from fire_tui.ui.items import sections
 from fire_tui.ui.items.rows import ItemList
-from fire_tui.ui.items.source import ItemRecord, ItemSource
+from fire_tui.ui.items.source import ItemRecord, ItemSource, ModelReplies
 from fire_tui.ui.items.transcript import LONG_TEXTS, Folds, exchange, tools
 from fire_tui.ui.screen import FireScreen, KeyBar, title_bar
 from fire_tui.ui.text_view import Block, Part, TextView
@@ -146,6 +147,19 @@ class ItemScreen(FireScreen[None]):
             self.redraw(keep_place=not anew)
             self.refresh_bindings()
 
+    def _other_model(self, read: Callable[[], ModelReplies], ours: Item) -> list[Part]:
+        try:
+            other = read()
+        except FireError as error:
+            return [Block(str(error), palette.BAD)]
+        plan, repeat = self._source.readers[0].plan, min(self._repeat, len(other.repeats) - 1)
+        saved, item = other.repeats[repeat], other.items[repeat]
+        return [
+            *sections.verdict(saved, self.tr, other.name, plan if other.name in plan.subjects else None),
+            *sections.prompt_difference(item, ours, self.tr),
+            *exchange(item, saved, self.tr, self._folds),
+        ]
+
     def redraw(self, *, keep_place: bool = True) -> None:
         if self._record is None:
             return
@@ -159,15 +173,7 @@ class ItemScreen(FireScreen[None]):
             *(() if episode else sections.attempts(saved, self.tr)),
             *sections.repeats(ours.repeats, self._repeat, self.tr),
         ]
-        others: list[Part] = []
-        for other in other_models:
-            repeat = min(self._repeat, len(other.repeats) - 1)
-            theirs, their_item = other.repeats[repeat], other.items[repeat]
-            others += sections.verdict(
-                theirs, self.tr, other.name, plan if other.name in plan.subjects else None
-            )
-            others += sections.prompt_difference(their_item, item, self.tr)
-            others.append(partial(exchange, their_item, theirs, self.tr, folds))
+        others: list[Part] = [partial(self._other_model, read, item) for read in other_models]
         offered: list[Part] = list(tools(tools_offered(item, plan), self.tr))
         # A transcript holds the prompt, so there may be nothing left to put beside it.
         gold: list[Part] = list(sections.gold(item, self.tr))

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from threading import Event
 from typing import NamedTuple
 
@@ -32,7 +32,7 @@ class ModelReplies(NamedTuple):
 
 class ItemRecord(NamedTuple):
     ours: ModelReplies
-    others: list[ModelReplies]
+    others: list[Callable[[], ModelReplies]]  # Each is read when it is first shown.
 
 
 class ItemSource:
@@ -83,13 +83,18 @@ class ItemSource:
         return self._last[1]
 
     def _read(self, key: int) -> ItemRecord:
-        others = _replies(self.readers[0], key)
-        ours = others.pop(self.model)
-        ordered = sorted(others.values(), key=lambda each: each.name != self.baseline)
+        reader = self.readers[0]
+        item = reader.item(key).item
+        names = sorted(reader.plan.subjects, key=lambda name: name != self.baseline)
+        others = [partial(_replies, reader, key, item, name, name) for name in names if name != self.model]
         if self.search.theirs and not self._same_run and key in self.search.partners:
-            theirs = _replies(self.readers[1], self.search.partners[key])[self.search.theirs.model]
-            ordered.insert(0, theirs._replace(name=self.baseline))
-        return ItemRecord(ours, ordered)
+            other, partner, model = self.readers[1], self.search.partners[key], self.search.theirs.model
+            others.insert(
+                0, partial(_replies, other, partner, other.item(partner).item, model, self.baseline)
+            )
+        return ItemRecord(
+            _replies(reader, key, item, self.model, self.model), [cache(each) for each in others]
+        )
 
     def close(self) -> None:
         for reader in self.readers:
@@ -97,14 +102,10 @@ class ItemSource:
         self._thread.close()
 
 
-def _replies(reader: SearchReader, key: int) -> dict[str, ModelReplies]:
-    item = reader.item(key).item
-    begun = {(saved.model, saved.repeat): saved for saved in reader.history(key)}
-    return {
-        model.name: ModelReplies(
-            model.name,
-            [reader.plan.as_asked(item, model.name, n) for n in range(reader.plan.repeats)],
-            [begun.get((model.name, n)) or Saved(model.name, n) for n in range(reader.plan.repeats)],
-        )
-        for model in reader.plan.models
-    }
+def _replies(reader: SearchReader, key: int, item: Item, model: str, name: str) -> ModelReplies:
+    begun, repeats = {saved.repeat: saved for saved in reader.history(key, model)}, range(reader.plan.repeats)
+    return ModelReplies(
+        name,
+        [reader.plan.as_asked(item, model, repeat) for repeat in repeats],
+        [begun.get(repeat) or Saved(model, repeat) for repeat in repeats],
+    )
