@@ -144,7 +144,7 @@ def test_reused_replies_are_marked_and_cost_this_run_nothing(make_run):
     }
     reused = "Reused from /home/ann/runs/first · "
     assert f"{reused}1970-01-02 00:00 UTC" in [block.text for block in attempts(plain, ENGLISH)]
-    shown = [block.text for block in exchange(agent(), episode, ENGLISH, Folds())]
+    shown = [part.text for part in exchange(agent(), episode, ENGLISH, Folds()) if not callable(part)]
     assert f"{reused}1 of 2 replies · 1970-01-02 00:00 UTC · it cost $0.25 there" in shown
     for form in ("html", "md"):
         text = render(build.document([run.folder]), form)
