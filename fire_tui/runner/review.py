@@ -3,6 +3,7 @@
 import sqlite3
 import time
 import unicodedata
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -74,8 +75,9 @@ def entries_of(store: RunReader, review: Review) -> list[Entry]:
 
 def undoing(store: RunReader, number: int, reviewer: str, reason: str = "") -> Entry:
     """Raises `RowError`."""
-    entry = next((each for each in store.reviews.entries if each.id == number), None)
-    if entry is None:
+    entries = store.reviews.entries
+    at = bisect_left(entries, number, key=lambda each: each.id)
+    if at == len(entries) or (entry := entries[at]).id != number:
         raise RowError(f"there is no entry {number}. `fire-tui review RUN --log` lists them.")
     if entry.action == "undo":
         raise RowError(f"entry {number} undid another. To bring that one back, make it again.")

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from fire_tui.core.errors import InputError, did_you_mean
+from fire_tui.core.text import printable
 from fire_tui.runner.review import Review, entries_of, undoing
 from fire_tui.store.reader import RunReader
 from fire_tui.store.reviews import Action, Entry
@@ -119,11 +120,11 @@ class _Items:
     def __init__(self, store: RunReader) -> None:
         self._suites = [suite.name for suite in store.plan.suites]
         self._exact: defaultdict[str, dict[str, int]] = defaultdict(dict)
-        self._as_numbers: defaultdict[str, list[str]] = defaultdict(list)
+        self._alike: defaultdict[str, list[str]] = defaultdict(list)
         for key, suite, name in store.item_ids():
             self._exact[name][suite] = key
         for name in self._exact:
-            self._as_numbers[_as_number(name)].append(name)
+            self._alike[_as_saved(name)].append(name)
 
     def key_of(self, typed: str, suite: str) -> int:
         if suite and suite not in self._suites:
@@ -133,7 +134,7 @@ class _Items:
             places = ((name, *each) for name in names for each in self._exact.get(name, {}).items())
             return [each for each in places if suite in ("", each[1])]
 
-        found = held([typed]) or held(self._as_numbers.get(_as_number(typed), []))
+        found = held([typed]) or held(self._alike.get(_as_saved(typed), []))
         if not found:
             raise RowError(f"{suite or 'the run'} has no item {shown(typed)}.")
         if len({name for name, _, _ in found}) > 1:
@@ -144,7 +145,7 @@ class _Items:
         return found[0][2]
 
 
-def _as_number(name: str) -> str:
-    """A spreadsheet makes 7 of 007, and a data frame makes 7.0."""
-    found = re.fullmatch(r"0*(\d+)(?:[.,]0*)?", name)
-    return found[1] if found else name
+def _as_saved(name: str) -> str:
+    """A spreadsheet makes 7 of 007, a data frame makes 7.0, and our own sheet has no control characters."""
+    found = re.fullmatch(r"(\d+)(?:[.,]0*)?", name)
+    return (found[1].lstrip("0") or "0") if found else printable(name)

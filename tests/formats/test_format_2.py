@@ -42,7 +42,7 @@ def outcomes():
 
 
 def reported():
-    """What every form of the report must show is checked here, and its Markdown is returned."""
+    """In Markdown, once the other forms have been made too."""
     for form in ("html", "json"):
         assert "desk" in printed("report", "run", "--format", form)
     return printed("report", "run", "--format", "md")

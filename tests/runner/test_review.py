@@ -100,6 +100,11 @@ def test_a_sheet_as_excel_saves_it(serve):
 
 
 @pytest.mark.slow
+def test_an_id_with_a_control_character_can_be_named(serve):
+    ask(serve(), write_items([choice_item(0) | {"id": "q\x070"}, choice_item(1) | {"id": "q\x071"}]))
+    assert len(apply("q\x070,exclude,,,Ann,", "q\ufffd1,note,,,Ann,as a sheet has it")) == 2
+
+
 def test_reviews_go_along_into_other_runs(serve):
     server = serve()
     for shard in (1, 2):

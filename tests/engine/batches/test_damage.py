@@ -43,10 +43,9 @@ def test_results_that_are_cut_on_the_way_stay_at_the_provider(provider, shape):
 
 
 def test_results_that_stay_cut_can_be_given_up(provider):
-    mend = damage_downloads(provider, lambda body: b"".join(body.splitlines(True)[:30]))
+    damage_downloads(provider, lambda body: b"".join(body.splitlines(True)[:30]))
     stopped(provider, choices(43))
     assert fire_tui.resume("out", cancel_batches=True, batch=False).complete
-    mend()
     assert (len(provider.live), sizes(provider)) == (3 + 10, [40])
 
 
