@@ -205,6 +205,10 @@ def test_what_has_no_place_on_the_axis_of_cost():
             "a record that was out of date",
             "违规：pay(a=1, b=2) 被重复入账；pay(a=1) 不应入账，这与依据已过期的记录得出的结果一致",
         ),
+        (
+            "Turn 2 of 3: B is the whole reply; the gold is A.",
+            "第 2 轮（共 3 轮）：B：回复的全文；标准答案是 A。",
+        ),
         ("2 of 3 votes. It is right.", "3 票中的 2 票。It is right."),
         pytest.param("x: " * 600, "x: " * 600, id="deep"),
         ("Grade: the reply is sound.", "Grade: the reply is sound."),

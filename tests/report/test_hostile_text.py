@@ -13,6 +13,7 @@ from markdown_it import MarkdownIt
 
 from fire_tui.core.plan import ModelSpec, Plan, SuiteSpec
 from fire_tui.core.types import EpisodeFacts, Item, Message, Outcome, Place, Reply, ToolCall, Verdict
+from fire_tui.report.document.redaction import redacted
 from fire_tui.store.calls import Call, Saved
 from fire_tui.store.create import create_run
 from tests.report.test_document import command
@@ -120,6 +121,10 @@ def test_in_a_gates_files_and_a_spreadsheet():
     _, *rows = csv.reader(io.StringIO(printed("export", "a", "--format", "csv")))
     assert len(rows) == 80
     assert [cell for row in rows for cell in row if cell.startswith("=")] == []
+
+
+def test_a_tools_long_error_is_redacted_in_linear_time():
+    assert redacted("/ " * 100_000 + "\nin /home/me/x.py").endswith("\nin x.py")
 
 
 @pytest.mark.slow

@@ -5,7 +5,10 @@ from typing import Any
 
 _ADDRESS = re.compile(r"\b[a-z][a-z0-9+.-]{0,15}://[^\s\"']+|\b\d{1,3}(?:\.\d{1,3}){3}(?::\d+)?\b", re.I)
 # Absolute, or relative to the home or the present folder; "vllm//data/x" holds one too.
-_FOLDERS = re.compile(r"(?:(?<![^\s\"'(=:,/])(?:~|\.\.?)?/|\b[A-Za-z]:[\\/])(?:[^/\\\n\"',;()]*[/\\])*(?=\S)")
+# Their depth is bounded, or a long text of slashes and spaces would take hours.
+_FOLDERS = re.compile(
+    r"(?:(?<![^\s\"'(=:,/])(?:~|\.\.?)?/|\b[A-Za-z]:[\\/])(?:[^/\\\n\"',;()]*[/\\]){0,64}(?=\S)"
+)
 
 
 def redacted(value: Any) -> Any:

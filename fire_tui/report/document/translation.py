@@ -57,12 +57,15 @@ def _slot(name: str, value: str) -> str | None:
 
 @cache
 def _entries() -> list[tuple[str, str]]:
-    """Each with its longest fixed words. Those with the most fixed words are tried first."""
+    """Each with its longest fixed words. Those with the most fixed words are tried first.
+
+    One that begins with a slot comes later, or the slot would take in a lead such as "Turn 2 of 3:".
+    """
     known = ["{low} to {high}", "{count:,} items"]
     for name in ("stored.toml", "verdicts.toml", "race.toml"):
         known += tomli.loads((Path(__file__).parents[1] / "zh" / name).read_text(encoding="utf-8"))
     fixed = {english: _SLOT.split(english)[::2] for english in known if english != "{others} and {last}"}
-    order = sorted(fixed, key=lambda english: -len("".join(fixed[english])))
+    order = sorted(fixed, key=lambda english: (english.startswith("{"), -len("".join(fixed[english]))))
     return [(max(fixed[english], key=len), english) for english in order if fixed[english][1:]]
 
 
