@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
+from msgspec.structs import astuple
+
 from fire_tui.core.errors import AbandonedError, SettingsError, TransientError
 from fire_tui.core.plan import ModelSpec, Sampling
 from fire_tui.core.protocols import Attempt
@@ -28,6 +30,7 @@ _SERVER_FAULTS = (
 )
 # Gemini's words for a call that it could not read, which gateways pass on.
 _MALFORMED_CALLS = ("MALFORMED_FUNCTION_CALL", "UNEXPECTED_TOOL_CALL")
+_NO_CALL = ToolCall("")
 # Stands in the history for a reply with no text, which several APIs refuse.
 NO_TEXT = "(no reply)"
 VLLM_RESPONSES = (
@@ -75,8 +78,10 @@ class Draft:
 
     def add_arguments(self, piece: str, index: int = -1) -> None:
         """A stream gives a tool's name first, and then its arguments in pieces."""
-        call = self.tool_calls[index]
-        self.tool_calls[index] = ToolCall(call.name, call.arguments + piece, call.id)
+        name, arguments, key = astuple(self.tool_calls[index])
+        self.tool_calls[index] = _NO_CALL  # as in `extend_text`
+        arguments += piece
+        self.tool_calls[index] = ToolCall(name, arguments, key)
         self.call_pieces += bool(piece)
 
     def ends_by_a_call(self, reason: str, said: str = "") -> bool:
@@ -179,6 +184,13 @@ class Dialect(ABC):
     @abstractmethod
     def read_event(self, data: bytes, draft: Draft) -> None:
         """As `read_whole`, for one event of a stream."""
+
+
+def extend_text(block: dict[str, Any], field: str, piece: str) -> None:
+    """A text that nothing else refers to grows in place. Else each piece of a stream would copy all of it."""
+    text, block[field] = block[field], ""
+    text += piece
+    block[field] = text
 
 
 def finish_for(reason: str, known: Mapping[str, Finish]) -> Finish:

@@ -15,6 +15,7 @@ from fire_tui.providers.dialect import (
     Dialect,
     Draft,
     ErrorInReply,
+    extend_text,
     finish_for,
     is_plain,
     split_system,
@@ -251,7 +252,7 @@ def _keep(piece: _Piece, draft: Draft) -> None:
         field = "text" if kind.startswith("text") else "thinking"
         if kind == field or not (blocks and blocks[-1]["type"] == field):
             blocks.append({"type": field, field: ""})
-        blocks[-1][field] += piece.text or piece.thinking or ""
+        extend_text(blocks[-1], field, piece.text or piece.thinking or "")
         if field == "thinking":
             blocks[-1]["signature"] = piece.signature or blocks[-1].get("signature", "")
 

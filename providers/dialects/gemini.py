@@ -16,6 +16,7 @@ from fire_tui.providers.dialect import (
     Dialect,
     Draft,
     ErrorInReply,
+    extend_text,
     finish_for,
     split_system,
     without_unset,
@@ -175,7 +176,7 @@ def _keep(part: _Part, draft: Draft) -> None:
     elif part.thought_signature:
         parts.append(kept | {"text": part.text or ""})
     elif part.text and parts and parts[-1].keys() == {*kept, "text"}:
-        parts[-1]["text"] += part.text
+        extend_text(parts[-1], "text", part.text)
     elif part.text:
         parts.append(kept | {"text": part.text})
 

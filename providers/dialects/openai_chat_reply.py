@@ -9,7 +9,7 @@ from msgspec import Struct
 from fire_tui.core import jsonio
 from fire_tui.core.protocols import Attempt
 from fire_tui.core.types import Finish, ToolCall, Usage
-from fire_tui.providers.dialect import Draft, ErrorInReply, finish_for, from_total, stated_cost
+from fire_tui.providers.dialect import Draft, ErrorInReply, extend_text, finish_for, from_total, stated_cost
 from fire_tui.providers.tool_calls import is_object, written_arguments
 
 # Any other reason (`abort`, `insufficient_system_resource`, a new one) leaves the reply unfinished.
@@ -216,9 +216,10 @@ def _add_block(piece: dict[str, Any], blocks: list[dict[str, Any]], *, is_piece:
     ):
         blocks.append(piece)
         return
-    so_far, more = last[field], str(piece.get(field) or "")
-    last.update((name, value) for name, value in piece.items() if value)
-    last[field] = more if piece.get("signature") and more == so_far else so_far + more
+    more = str(piece.get(field) or "")
+    last.update((name, value) for name, value in piece.items() if value and name != field)
+    if not (piece.get("signature") and more == last[field]):
+        extend_text(last, field, more)
 
 
 def _add_message(message: _Content, is_last: bool, draft: Draft) -> None:
@@ -258,6 +259,8 @@ def _add_piece_of_call(call: _ToolCall, draft: Draft) -> int:
         if place is not None and piece.id and (piece.id, piece.name) == (calls[place].id, calls[place].name):
             draft.notes.doubles[len(calls)] = place
         place = _add_call(call, draft)
+    elif not piece.name and (calls[place].id or not piece.id) and calls[place].arguments != "{}":
+        draft.add_arguments(piece.arguments, place)
     else:
         begun = calls[place]
         name = begun.name if piece.name == begun.name else begun.name + piece.name
