@@ -83,7 +83,7 @@ class RubricScreen(FireScreen[None]):
         Binding("a", "accept", "Accept", id="rubric.accept"),
         Binding("e", "edit", "Edit", id="rubric.edit"),
         Binding("x", "reject", "Reject", id="rubric.reject"),
-        Binding("slash", "search", "Search", key_display="/", id="rubric.search"),
+        Binding("slash", "search", "Search", key_display="/", priority=True, id="rubric.search"),
         Binding("escape", "back", "Back", show=False, id="rubric.back"),
         Binding("j", "move(1)", "Next rubric", show=False, id="rubric.next"),
         Binding("k", "move(-1)", "Previous rubric", show=False, id="rubric.previous"),
@@ -180,10 +180,13 @@ class RubricScreen(FireScreen[None]):
     def on_input_submitted(self) -> None:
         self._queue.focus()
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "search" or not isinstance(self.focused, Input)
+
     def action_search(self) -> None:
         search = self.query_one(Input)
         search.display = True
-        search.focus()
+        self.set_focus(search)
 
     def action_back(self) -> None:
         if not isinstance(self.focused, TextView):

@@ -2,6 +2,8 @@
 
 import asyncio
 
+from textual.events import Key
+
 
 def shown(app):
     """The screen's lines, with runs of spaces closed up."""
@@ -21,3 +23,9 @@ async def sees(pilot, *parts):
         await until(lambda: all(part in shown(pilot.app) for part in parts))
     except TimeoutError:
         raise AssertionError(f"{parts} never showed together on\n{shown(pilot.app)}") from None
+
+
+def type_ahead(app, text):
+    """All at once, as a slow connection delivers keys. Pilot waits after each."""
+    for letter in text:
+        app.post_message(Key("slash" if letter == "/" else letter, letter))

@@ -16,7 +16,7 @@ from fire_tui.ui.items.sections import split
 from fire_tui.ui.screen import KeyBar
 from fire_tui.ui.text_view import Block, TextView, wrap
 from tests.store.saved_runs import GUESSED, RIGHT, WRONG, answered, ids, item
-from tests.ui.screen import sees, shown, until
+from tests.ui.screen import sees, shown, type_ahead, until
 
 
 async def open_list(pilot, run, against=None):
@@ -188,10 +188,11 @@ async def test_each_models_own_system_prompt_and_the_readers_reply_show(make_run
 
 
 async def test_the_reasoning_is_searched_on_request(make_run):
-    run = make_run(map(item, "ab"), {"b": [Saved.of_reply("m", 0, Reply("So.", "A zebra?"), RIGHT)]})
+    run = make_run(map(item, "ab"), {"b": [Saved.of_reply("m", 0, Reply("So.", "A quagga/lion?"), RIGHT)]})
     async with Dashboard([run]).run_test() as pilot:
         screen = await open_list(pilot, run)
-        await pilot.press("slash", "z")
+        type_ahead(pilot.app, "/quagga/l")
+        await sees(pilot, "quagga/l")
         await sees(pilot, "No item matches. Ctrl-R", "^r Search reasoning too")
         await pilot.click(
             screen.query_one(KeyBar), offset=(shown(pilot.app).splitlines()[-1].index("^r") + 4, 0)

@@ -17,7 +17,7 @@ from fire_tui.ui.launcher.price import PricePane
 from tests.command import fire
 from tests.items import choices, rubrics, write_items
 from tests.server import error
-from tests.ui.screen import sees, until
+from tests.ui.screen import sees, type_ahead, until
 
 VLLM = (ChosenModel("vllm/m", "http://127.0.0.1:1/v1"),)
 
@@ -146,7 +146,7 @@ def test_a_refused_command_comes_back_with_its_choices(serve, monkeypatch, capsy
 def test_what_stands_in_the_way_is_named():
     assert blockers() == [Finding("no model"), Finding("no suite")]
     assert blockers(("fire",), VLLM) == [Finding("no judge", "fire-scene")]
-    assert blockers(("ccc",), VLLM) == [Finding("private", "ccc")]
+    assert blockers(("ccc",), VLLM) == [Finding("private", "ccc"), Finding("no judge", "ccc")]
     assert blockers(("dianjin",), VLLM) == []
     assert blockers(("starter",), (ChosenModel("openai/x"),)) == [
         Finding("error", "openai/x needs a key. Set OPENAI_API_KEY.")
@@ -266,3 +266,10 @@ async def test_a_model_that_fire_toml_names_is_not_listed_again(serve):
     Path("fire.toml").write_text(f'[models.ours]\nmodel = "vllm/m"\nurl = "{server.url}"\n')
     await fire_tui.evaluate_async(choices(1), ["ours", "vllm/m", "vllm/judge"], url=server.url, out="runs/a")
     assert find_offers().remembered == [ChosenModel("vllm/judge", server.url)]
+
+
+async def test_a_name_that_is_typed_ahead_finds_its_model_and_starts_nothing():
+    async with Launcher(command_line).run_test() as pilot:
+        await pilot.press("m")
+        type_ahead(pilot.app, "/sglang")
+        await sees(pilot, "/sglang▏")

@@ -125,7 +125,8 @@ class ItemsScreen(FireScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("f,right", "filter(1)", "Filter", id="items.filter"),
         Binding("F,left", "filter(-1)", "Previous filter", show=False, id="items.filter-back"),
-        Binding("slash", "search", "Search", id="items.search"),
+        # With priority the focus moves before the next key is routed, so no letter typed ahead is obeyed.
+        Binding("slash", "search", "Search", priority=True, id="items.search"),
         Binding("ctrl+r", "reasoning(True)", "Search reasoning too", id="items.with-reasoning"),
         Binding("ctrl+r", "reasoning(False)", "Leave out reasoning", id="items.without-reasoning"),
         Binding("escape", "back", "Back", id="items.back"),
@@ -212,9 +213,11 @@ class ItemsScreen(FireScreen[None]):
 
     def action_search(self) -> None:
         self._search.display = True
-        self._search.focus()
+        self.set_focus(self._search)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "search":
+            return self.focused is not self._search
         return action != "reasoning" or (self._search.display and parameters != (self._in_reasoning,))
 
     def action_reasoning(self, is_wanted: bool) -> None:
@@ -225,7 +228,8 @@ class ItemsScreen(FireScreen[None]):
     def action_back(self) -> None:
         if self._search.display:
             self._search.value, self._search.display = "", False
-            self.rows.focus()
+            self.set_focus(self.rows)
+            self.refresh_bindings()
         else:
             self.dismiss()
 

@@ -68,9 +68,13 @@ class SearchList(Translated, RowList):
     def on_key(self, key: Key) -> None:
         typed = self._typed
         if typed is None:
-            if not key.is_printable or key.key in self.screen.active_bindings:
+            # Its own binding would come too late for letters that are typed ahead.
+            if key.key == "slash":
+                self._type("")
+            elif key.is_printable and key.key not in self.screen.active_bindings:
+                self._type(key.character)
+            else:
                 return
-            self._type(key.character)
         elif key.key == "escape" or (key.key == "backspace" and not typed):
             self._type(None)
         elif key.key == "backspace":
