@@ -37,6 +37,10 @@ class Connection:
     async def close(self) -> None:
         await self._session.close()
 
+    def stop_reusing(self) -> None:
+        """Each request gets a connection of its own from now on."""
+        self._headers = {**self._headers, "Connection": "close"}
+
     def post(
         self, url: URL, body: bytes, grant: "Grant | None"
     ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:

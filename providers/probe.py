@@ -43,6 +43,9 @@ class Probe:
                 return ServerInfo()
         except (aiohttp.ClientError, TimeoutError) as error:
             raise self._connection.network_error(error) from None
+        if response.headers.get("Server") == "llama.cpp":
+            # It offers to keep a connection, and closes it after a stream, under the next request.
+            self._connection.stop_reusing()
         if response.status != 200:
             failure = self._connection.failure_of(response, body)
             if _ends_the_check(failure):

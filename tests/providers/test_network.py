@@ -10,8 +10,11 @@ import pytest
 import trustme
 from aiohttp import web
 
+import fire_tui
 from fire_tui.core.errors import InputError, RejectedError
+from tests.items import choices
 from tests.providers.asking import KEY, ask, connected, root, spec_for
+from tests.server import Say
 
 
 @pytest.fixture(autouse=True)
@@ -122,3 +125,13 @@ async def test_no_redirect_is_followed(serve):
     with pytest.raises(RejectedError, match="redirect"):
         await ask("vllm/m", server.url)
     assert (len(server.requests), elsewhere.requests) == (3, [])
+
+
+@pytest.mark.parametrize(("name", "connections"), [("llama.cpp", 3), ("uvicorn", 1)])
+def test_no_connection_is_used_again_at_a_server_that_closes_it_after_a_stream(serve, name, connections):
+    transports = set()
+    server = serve(lambda call: transports.add(call.request.transport) or Say("Answer: A"))
+    listing = {"data": server.models}
+    server.routes["/v1/models"] = lambda _: web.json_response(listing, headers={"Server": name})
+    fire_tui.evaluate(choices(3), "vllm/m", url=server.url, concurrency=1)
+    assert (len(server.calls), len(transports)) == (3, connections)
