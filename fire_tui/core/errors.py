@@ -44,6 +44,10 @@ class BudgetError(FireError):
 
     exit_code = Exit.INCOMPLETE
 
+    def __init__(self, message: str, least: float = 0.0) -> None:
+        super().__init__(message)
+        self.least = least  # the budget that would have let it go on
+
 
 class ToolServerError(FireError):
     """The server of some tools has gone, or turns requests away."""
