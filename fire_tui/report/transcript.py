@@ -88,20 +88,20 @@ def _outline(value: object) -> Iterator[str]:
         yield from (value if value and isinstance(value, str) else json.dumps(value)).split("\n")
         return
     is_list = isinstance(value, list)
-    labels = ["-"] * len(value) if is_list else [f"{key}:" for key in value]
     members = list(value.values() if isinstance(value, dict) else value)
-    parts = [each.split("\n") if each and isinstance(each, str) else list(_outline(each)) for each in members]
     is_nested = [bool(each) and isinstance(each, (dict, list)) for each in members]
-    if not any(is_nested) and all(len(lines) == 1 for lines in parts):
-        named = (
-            lines[0] if is_list else f"{label} {lines[0]}" for label, lines in zip(labels, parts, strict=True)
-        )
-        yield " · ".join(named)
-        return
-    for label, lines, nested in zip(labels, parts, is_nested, strict=True):
+    if not any(is_nested):
+        texts = [each if each and isinstance(each, str) else json.dumps(each) for each in members]
+        if "\n" not in "".join(texts):
+            yield " · ".join(texts if is_list else map("{}: {}".format, value, texts))
+            return
+    labels = ["-"] * len(value) if is_list else [f"{key}:" for key in value]
+    for label, member, nested in zip(labels, members, is_nested, strict=True):
+        lines = list(_outline(member))
         if is_list or not (nested or lines[1:]):
             label += f" {lines.pop(0)}"
-        yield from (label, *(f"  {line}" for line in lines))
+        yield label
+        yield from map("  ".__add__, lines)
 
 
 def expected_call_text(call: ExpectedCall) -> str:

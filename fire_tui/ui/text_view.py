@@ -7,6 +7,8 @@ from itertools import accumulate
 from typing import ClassVar, NamedTuple
 
 from rich.cells import get_character_cell_size
+from rich.segment import Segment
+from rich.style import Style
 from rich.text import Text
 from textual import events
 from textual.binding import Binding, BindingType
@@ -159,13 +161,16 @@ class TextView(ScrollView, can_focus=True):
             self.post_message(self.FoldClicked(line[0].fold))
 
     def render_line(self, y: int) -> Strip:
-        if (line := self._line(y)) is None:
-            return strip_of(Text(), self)
-        block, start, end = line
-        body = Text(_shown(block.text[start:end]), block.style)
-        for first, last, style in block.marks:
-            if first < end and last > start:
-                body.stylize(style, max(first - start, 0), last - start)
+        block, start, end = self._line(y) or (Block(), 0, 0)
+        text = _shown(block.text[start:end])
+        marks = [mark for mark in block.marks if mark[0] < end and mark[1] > start]
+        if not marks:  # Most lines have none, and are drawn in a fraction of the time.
+            style = self.rich_style
+            segments = Segment(" " * block.indent, style), Segment(text, style + Style.parse(block.style))
+            return Strip(segments).adjust_cell_length(self.size.width, style)
+        body = Text(text, block.style)
+        for first, last, marked in marks:
+            body.stylize(marked, max(first - start, 0), last - start)
         return strip_of(Text.assemble(" " * block.indent, body), self)
 
     def _line(self, y: int) -> tuple[Block, int, int] | None:
@@ -220,7 +225,9 @@ class TextView(ScrollView, can_focus=True):
                 before, at = before + added, at + added
         self._tops = [0, *accumulate(piece.height for piece in pieces)]
         self._is_moving = True
-        self.virtual_size = Size(0, self._tops[-1])
+        # Setting `virtual_size` in the usual way would lay out and draw the whole screen again.
+        self.set_reactive(ScrollView.virtual_size, Size(0, self._tops[-1]))
+        self.vertical_scrollbar.window_virtual_size = self._tops[-1]
         if (top := min(self._tops[at] + line, self.max_scroll_y)) != self.scroll_offset.y:
             self.scroll_to(y=top, animate=False, immediate=True, force=True)
         self._is_moving = False
