@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 Status = Literal["passed", "failed", "undecided"]
 _FLOAT_NOISE = 1e-9  # in a mean of thirds, say
+_MOST_ROWS = 300  # of Markdown, since CI systems refuse a long comment or summary
 # Beyond the control characters that `one_line` takes out, XML forbids only these.
 _NOT_XML = re.compile("[\ufffe\uffff]")
 
@@ -219,7 +220,9 @@ def markdown(checks: Sequence[Check]) -> bytes:
         "| Result | Gate | Model | On | Why |",
         "|---|---|---|---|---|",
     ]
-    for check in sorted(checks, key=lambda check: list(words).index(check.status)):
+    for check in sorted(checks, key=lambda check: list(words).index(check.status))[:_MOST_ROWS]:
         cells = (markdown_text(each) for each in (check.model, check.subject, check.message))
         lines.append(f"| {' | '.join((words[check.status], check.gate, *cells))} |")
+    if len(checks) > _MOST_ROWS:
+        lines += ["", f"The other {len(checks) - _MOST_ROWS:,} checks are left out. `--junit` has them all."]
     return "\n".join([*lines, ""]).encode()

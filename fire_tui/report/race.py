@@ -132,6 +132,11 @@ def decision_lines(view: RunView) -> list[str]:
         return []
     plan, overall = view.plan, view.totals.overall()
     lines = [decision_in_words(race), *([] if plan.baseline else map(dropped_in_words, race.dropped))]
+    tallies = [view.totals.overall(model) for model in view.totals.models]
+    if race.ending and any(
+        tally.items > race.items_of(model) for model, tally in zip(view.totals.models, tallies, strict=True)
+    ):
+        lines.append("The models had asked ahead, so their scores are on more items than the decision is.")
     if len(plan.suites) > 1:
         lines.append(
             f"The score that is decided on is the mean over all items of the {len(plan.suites)} suites, so "
@@ -144,7 +149,6 @@ def decision_lines(view: RunView) -> list[str]:
         )
     if race.ending in ("best", "tie") and overall.done > overall.scored:
         lines.append("The decision holds whatever the replies with no score would have scored.")
-    tallies = map(view.totals.overall, view.totals.models)
     whole = sum(round(each.population) * plan.repeats if each.stopped else each.planned for each in tallies)
     if race.ending and overall.planned < whole:
         lines.append(

@@ -13,12 +13,15 @@ import pytest
 
 import fire_tui
 from fire_tui.core.errors import InputError
+from fire_tui.core.plan import ModelSpec, Plan, SuiteSpec
+from fire_tui.core.types import Item
 from fire_tui.report.document import build, markdown
 from fire_tui.report.document.blocks import SHADES, Cell, Table
 from fire_tui.report.document.plot import plot, short_names
 from fire_tui.report.document.translation import translated
 from fire_tui.report.language import ENGLISH, Translator
 from fire_tui.report.standings import Ranked, Standings
+from fire_tui.store.create import create_run
 from fire_tui.store.grades import PersonGrade, save_grade
 from fire_tui.store.grading_sample import draw_sample, sampled_keys
 from fire_tui.store.reader import RunReader
@@ -183,6 +186,22 @@ def test_no_name_in_the_plot_covers_another_or_a_dot(count, seed):
         )
 
 
+def test_the_first_page_says_how_reliable_each_model_is_and_what_it_costs():
+    scores = {"a": [(100, 100), (100, 0)] * 5, "b": [(100, 0), (0, 100)] * 5}
+    scored_run("r", {"s": scores}, {"a": 0.00042, "b": 0.000085}, repeats=2)
+    first_page, rest = command("report", "r").stdout.split("\n## 1.")
+    assert "Items of s that are right in all 2 repeats (pass^2): a 50.0%, b 0.0%" in first_page
+    assert ("\\$0.420 " in first_page, "\\$0.085 " in first_page, "wrong −25.0" in rest) == (True, True, True)
+
+
+def test_the_first_page_names_the_model_behind_an_alias():
+    specs = ModelSpec("big", "openai", "gpt-5.2"), ModelSpec("vllm/b", "vllm", "b")
+    create_run(Path("r"), Plan(specs, (SuiteSpec("s"),)), {"s": [Item("1", "choice", "Q", "A")]}).close()
+    assert "| big (openai/gpt-5.2) |" in (text := command("report", "r").stdout.split("\n## 1.")[0])
+    assert "| vllm/b |" in text
+    assert "big is openai/gpt-5.2." in command("report", "r:big").stdout
+
+
 def test_what_has_no_place_on_the_axis_of_cost():
     drawn = plot(standings(FIVE | {"dear": (0.9, 1, 1)}), "cost", ENGLISH)
     (_, free), (start, unknown) = drawn.strips
@@ -244,7 +263,7 @@ def test_reviews_and_the_judge(serve):
     fire("judge", "check", graded, "--judge", "vllm/judge", "--judge-url", server.url, "--out", "check")
     advice, quiz = fire("view", "out", "--json").json["results"]
     corrected, whole = advice["judge_and_people"]["corrected"], report("out", "check")
-    assert f"corrected by people {corrected['score']:.1f}" in first_page("out").split("Weak spots")[0]
+    assert f"scores {corrected['score']:.1f} on advice" in first_page("out").split("Weak spots")[0]
     assert f"| vllm/m (quiz) | {quiz['before_review']:.1f} | {quiz['score']:.1f} | 1 | 0 | 0 |" in whole
     assert "| gold B corrected to A | SECRET | ann |" in whole
     for form in ("md", "json"):

@@ -71,29 +71,42 @@ def _has_judge(report: Data) -> bool:
     return any(each["role"] == "judge" for run in report["runs"] for each in run["models"])
 
 
-def _graded_lines(report: Data, tr: Translator, *, corrected: bool) -> Iterator[str]:
-    graded = [
-        each
-        for each in report["results"]
-        if each.judge_and_people and bool(each.judge_and_people.corrected) == corrected
-    ]
+def _graded(report: Data, *, corrected: bool) -> list[Any]:
+    results = (each for each in report["results"] if each.judge_and_people)
+    return [each for each in results if bool(each.judge_and_people.corrected) == corrected]
+
+
+def _more(graded: Sequence[Any], tr: Translator) -> list[str]:
+    count = len(graded) - _MOST_FINDINGS
+    return [tr("The section on the judge has {count:,} more.", count=count)] * (count > 0)
+
+
+def corrected_scores(report: Data, tr: Translator) -> Iterator[Block]:
+    """They lead the first page too, since they may be far from the judge's own score."""
+    graded = _graded(report, corrected=True)
     for each in graded[:_MOST_FINDINGS]:
-        yield f"{each.model} · {each.suite}: {people.corrected_in_words(each.judge_and_people, tr)}"
-    if graded[_MOST_FINDINGS:]:
-        yield tr("The section on the judge has {count:,} more.", count=len(graded) - _MOST_FINDINGS)
-
-
-def corrected_scores(report: Data, tr: Translator) -> Iterator[str]:
-    """For the first page's finding, since they may be far from the score that leads it."""
-    return _graded_lines(report, tr, corrected=True)
+        found = each.judge_and_people.corrected
+        words = tr(
+            "Corrected by people's grades of {count:,} random replies, {model} scores {score:.1f} on {suite} "
+            "(95% interval {ends}).",
+            count=found.n,
+            model=each.model,
+            score=found.score,
+            suite=each.suite,
+            ends=wording.span(found.interval),
+        )
+        yield Text(words, "lead")
+    yield from (Text(line, "note") for line in _more(graded, tr))
 
 
 def judge_findings(report: Data, tr: Translator) -> Iterator[str]:
     """For the first page: how far a judged score can be trusted."""
-    graded = any(each.judge_and_people for each in report["results"])
-    yield from _graded_lines(report, tr, corrected=False)
+    graded = _graded(report, corrected=False)
+    for each in graded[:_MOST_FINDINGS]:
+        yield f"{each.model} · {each.suite}: {people.corrected_in_words(each.judge_and_people, tr)}"
+    yield from _more(graded, tr)
     yield from [line for check in report["checks"] for line in check["findings"]][:_MOST_FINDINGS]
-    if _has_judge(report) and not (graded or report["checks"]):
+    if _has_judge(report) and not (graded or _graded(report, corrected=True) or report["checks"]):
         yield tr("The judge's grades have not been compared with people's.")
 
 

@@ -78,7 +78,9 @@ def _suite(report: Data, suite: str, tr: Translator) -> Iterator[Block]:
                 before_review(each.before_review if each.review else None),
                 Cell(ranks_text(row) if row and row.mean is not None else ""),
                 Cell(f"{each.n:,}"),
-                Cell(joined((f"{loss.points:.1f} {loss.cause}" for loss in losses), tr), style="words quiet"),
+                Cell(
+                    joined((f"{loss.cause} −{loss.points:.1f}" for loss in losses), tr), style="words quiet"
+                ),
             ]
         )
     names = tr("Model"), tr("Score"), tr("0 to 100"), tr("95% interval"), tr("Range of doubt (verdicts)")

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from fire_tui.core import jsonio
-from fire_tui.core.plan import Plan
+from fire_tui.core.plan import ModelSpec, Plan
 from fire_tui.core.text import one_line
 from fire_tui.prompts import load_templates
 from fire_tui.report import wording
@@ -45,6 +45,7 @@ def provenance(
                 {
                     "model": labels[spec.name] if role == "model" else one_line(redacted(spec.name)),
                     "role": role,
+                    "alias_of": _behind_alias(spec),
                     # None where the replies were paid for by another run.
                     "usage": redacted(spent.get((role, spec.name))),
                     "seconds": _latency(times),
@@ -72,6 +73,13 @@ def provenance(
         "other_templates": [name for name, each in plan.prompts.items() if each != ours.get(name)],
         "models": callers,
     }
+
+
+def _behind_alias(spec: ModelSpec) -> str | None:
+    """The model itself, where its name in the run does not say which it is."""
+    if spec.is_application or not spec.model or spec.model in spec.name:
+        return None
+    return one_line(redacted(f"{spec.provider}/{spec.model}"))
 
 
 def baseline_name(plan: Plan) -> str:
@@ -153,7 +161,7 @@ def _where_they_differ(values: dict[str, str]) -> dict[str, str]:
 def cost_section(report: Data, tr: Translator) -> Iterator[Block]:
     runs = report["runs"]
     yield Heading(2, tr("Cost and time"), "cost")
-    rows = []
+    rows, costs = [], [each["usage"]["cost"] for run in runs for each in run["models"] if each["usage"]]
     for run in runs:
         for each in run["models"]:
             name = Cell(wording.with_role(each["model"], each["role"], tr), run["run"] * (len(runs) > 1))
@@ -166,7 +174,7 @@ def cost_section(report: Data, tr: Translator) -> Iterator[Block]:
                     ),
                     Cell(f"{usage['input_tokens']:,}"),
                     Cell(f"{usage['output_tokens']:,}"),
-                    Cell(cost(usage["cost"], tr), style="main"),
+                    Cell(cost(usage["cost"], tr, costs), style="main"),
                 ]
             times = (Cell(seconds((each["seconds"] or {}).get(key), tr)) for key in _SHARES)
             rows.append([name, *spent, *times])

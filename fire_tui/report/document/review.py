@@ -58,7 +58,10 @@ def open_suspects(store: RunReader, labels: dict[str, str]) -> int | None:
 
 def suspects_in_words(report: Data, tr: Translator) -> Iterator[str]:
     if count := sum(run.get("suspects") or 0 for run in report["runs"]):
-        yield tr("Suspect golds and disputed verdicts that await review: {count:,}.", count=count)
+        yield tr(
+            "Suspect golds and disputed verdicts that await review: {count:,}. fire-tui review shows them.",
+            count=count,
+        )
     if large := [run["run"] for run in report["runs"] if run.get("suspects", 0) is None]:
         words = tr("Suspect golds were not looked for in {runs}; fire-tui review does that.")
         yield words.format(runs=listed(large, tr))

@@ -2,6 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from msgspec.structs import replace
 
 from fire_tui.report import wording
 from fire_tui.report.document.blocks import (
@@ -22,7 +25,7 @@ from fire_tui.report.document.judge import corrected_scores, judge_findings
 from fire_tui.report.document.plot import plot
 from fire_tui.report.document.published import Data
 from fire_tui.report.document.review import suspects_in_words
-from fire_tui.report.document.words import bar, before_review, cost, interval, moment, score, seconds
+from fire_tui.report.document.words import bar, before_review, cost, interval, joined, moment, score, seconds
 from fire_tui.report.language import Translator
 from fire_tui.report.standings import Ranked, Standings, at_most, ranks_text, score_text
 from fire_tui.report.wording import listed
@@ -31,7 +34,7 @@ _MOST_SUITE_COLUMNS = 4
 _MOST_LINES = 4
 # The page is set tighter for more models than the first of these, and lists no more than the second.
 _MANY_MODELS, MOST_MODELS = 5, 10
-_LOWEST = 6
+_LOWEST, _MOST_PLOTTED = 6, 40
 
 
 def title(report: Data, tr: Translator) -> str:
@@ -80,6 +83,7 @@ def _ranking(report: Data, tr: Translator) -> Iterator[Block]:
     yield Heading(2, tr("Finding"), "finding")
     first, *more = report["findings"] or [tr("Too few models have a score for a ranking.")]
     yield Text(first, "lead")
+    yield from corrected_scores(report, tr)
     yield from bullets([*more, *_further_findings(report, tr)])
     yield ranking_table(report, overall.rows[:MOST_MODELS], tr)
     legend = tr(
@@ -90,26 +94,57 @@ def _ranking(report: Data, tr: Translator) -> Iterator[Block]:
         len(overall.rows) > MOST_MODELS
     )
     yield Text(sentences([*rest, legend, *report["weighing"]], tr), "note")
-    if plots := [each for axis in ("cost", "seconds") if (each := plot(overall, axis, tr))]:
+    plotted = replace(overall, rows=overall.rows[:_MOST_PLOTTED])
+    if plots := [each for axis in ("cost", "seconds") if (each := plot(plotted, axis, tr))]:
         key = tr(
             "Up and to the left is better. A filled dot has no rival that is both as good and as cheap, "
             "or as fast."
         )
-        key = sentences([key, *[tr("The lines are 95% intervals.")] * plots[0].has_intervals], tr)
+        cut = [tr("The first {count} models are drawn.", count=_MOST_PLOTTED)] * (plotted != overall)
+        key = sentences([*cut, key, *[tr("The lines are 95% intervals.")] * plots[0].has_intervals], tr)
         yield Group([Group(plots, "plots"), Text(key, "note")], "drawn")
 
 
 def _further_findings(report: Data, tr: Translator) -> list[str]:
-    return [*(decision["lines"][0] for decision in report["decisions"]), *corrected_scores(report, tr)]
+    return [
+        *(each["lines"][0] for each in report["decisions"]),
+        *islice(_reliability(report, tr), _MOST_LINES),
+    ]
+
+
+def _reliability(report: Data, tr: Translator) -> Iterator[str]:
+    """What a mean hides: how often the leading models are right every time, and break the rules."""
+    order = [row.label for row in report["ranking"][:_MANY_MODELS]]
+    figures = defaultdict(list)
+    for each in sorted(
+        (each for each in report["results"] if each.model in order), key=lambda each: order.index(each.model)
+    ):
+        name, star = f"{each.model} " * (len(order) > 1), "*" * (not each.complete)
+        if each.pass_k_interval and (k := each.pass_by_k[-1].k) > 1:
+            words = tr(
+                "Items of {suite} that are right in all {k} repeats (pass^{k}): ", suite=each.suite, k=k
+            )
+            figures[words].append(f"{name}{each.pass_k:.1f}%{star}")
+        if each.breaches is not None:
+            words = tr("Episodes of {suite} with a breach of conduct: ", suite=each.suite)
+            figures[words].append(name + tr("{count:,} of {whole:,}", count=each.breaches, whole=each.scored))
+    return (words + joined(own, tr) for words, own in figures.items())
+
+
+def _aliases(report: Data) -> dict[str, str]:
+    """The model behind each name that does not say it."""
+    models = (each for run in report["runs"] for each in run["models"] if each["role"] == "model")
+    return {each["model"]: each["alias_of"] for each in models if each["alias_of"]}
 
 
 def ranking_table(report: Data, ranked: Sequence[Ranked], tr: Translator) -> Table:
     suites: list[Standings] = report["suites"]
     suites = suites if 1 < len(suites) <= _MOST_SUITE_COLUMNS else []
     by_suite = [{row.label: row for row in each.rows} for each in suites]
+    aliases, costs = _aliases(report), [row.cost_per_1000 for row in ranked]
     rows = [
         [
-            Cell(row.label),
+            Cell(row.label, aliases.get(row.label, "")),
             Cell("–" if row.mean is None else str(row.rank)),
             Cell("–" if row.mean is None else ranks_text(row)),
             Cell(_score(row), style="main"),
@@ -117,7 +152,7 @@ def ranking_table(report: Data, ranked: Sequence[Ranked], tr: Translator) -> Tab
             before_review(row.before_review),
             *(Cell(_score(own.get(row.label)), style="quiet") for own in by_suite),
             Cell(at_most(row)),
-            Cell(cost(row.cost_per_1000, tr)),
+            Cell(cost(row.cost_per_1000, tr, costs)),
             Cell(seconds(row.seconds, tr)),
         ]
         for row in ranked
@@ -158,7 +193,10 @@ def _one_model(report: Data, row: Ranked, tr: Translator) -> Iterator[Block]:
             items=wording.items(row.n, tr),
         )
         yield Text(words if row.complete else tr("Provisional: {finding}", finding=words), "lead")
+    yield from corrected_scores(report, tr)
     lines = _further_findings(report, tr)
+    if model := _aliases(report).get(row.label):
+        lines.insert(0, tr("{alias} is {model}.", alias=row.label, model=model))
     if row.cost_per_1000 is not None:
         lines.append(tr("1,000 replies cost {cost}.", cost=cost(row.cost_per_1000, tr)))
     if row.seconds is not None:

@@ -36,8 +36,12 @@ def before_review(figure: float | None) -> Cell:
     return Cell("" if figure is None else f"{figure:.1f}")
 
 
-def cost(amount: float | None, tr: Translator) -> str:
-    return tr(dollars(amount))
+def cost(amount: float | None, tr: Translator, column: Iterable[float | None] = ()) -> str:
+    """With the decimals that the least in its column needs."""
+    if amount is None or 0 < amount < 1e-4:
+        return tr(dollars(amount))
+    least = min(filter(None, (amount, *column)), default=1)
+    return f"${amount:,.{2 if least >= 0.1 else 3 if least >= 0.01 else 4}f}"
 
 
 def seconds(time: float | None, tr: Translator) -> str:

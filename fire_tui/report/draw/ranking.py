@@ -223,7 +223,8 @@ def ranking_parts(
     axes = [axis for axis in AXES if whole and has_plot(overall, axis)]
     counted = [each for each in ranking.suites if each.weight]
     subject = canvas.name(counted[0].suite or "") if len(counted) == 1 else f"{len(counted)} suites"
-    yield Text(f"Ranking on {subject}, {wording.items(overall.items)}", f"bold {palette.ACCENT}")
+    size = "samples of " * any(row.sample for row in overall.rows) + wording.items(overall.items)
+    yield Text(f"Ranking on {subject}, {size}", f"bold {palette.ACCENT}")
     yield from map(as_text, RankTable(overall, marked=bool(axes)).lines(canvas, width))
     yield Text()
     findings = [*decision, *overall.findings()[bool(decision) :]]
