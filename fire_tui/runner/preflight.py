@@ -116,11 +116,13 @@ def _asked_lately(config: Config) -> Iterator[ChosenModel]:
             named.append((own.provider, own.model, own.urls, own.system))
     for folder in find_runs()[:_MOST_REMEMBERED]:
         with suppress(InputError, OSError), RunReader(folder) as store:
-            for _, spec in store.plan.callees:
+            for role, spec in store.plan.callees:
                 host = hosts().get(spec.provider)
                 if not host or spec.embedded or spec.is_application or not spec.urls:
                     continue
                 if spec.name in config.models or (spec.provider, spec.model, spec.urls, spec.system) in named:
+                    continue
+                if not store.has_answered(role, spec.name):  # Its name may have been mistyped.
                     continue
                 pick = ChosenModel(full_name(spec.provider, spec.model))
                 if spec_of(pick, config).urls == spec.urls:

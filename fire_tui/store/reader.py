@@ -316,6 +316,10 @@ class RunReader:
             for role, callee, times, names in rows
         }
 
+    def has_answered(self, role: Role, name: str) -> bool:
+        query = "1 FROM calls WHERE role = ? AND callee = ? AND +state = 'answered' LIMIT 1"
+        return bool(self.db.select(query, role, name))
+
     def served_names(self, role: Role, name: str) -> dict[str, int]:
         """How many replies gave each name for the model behind them."""
         which = "role = ? AND callee = ? AND state = 'answered' AND served_model != ''"

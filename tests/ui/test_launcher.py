@@ -9,7 +9,9 @@ from aiohttp import web
 import fire_tui
 from fire_tui.cli import main
 from fire_tui.cli.terminal import command_line
+from fire_tui.core.plan import ModelSpec, Plan, SuiteSpec
 from fire_tui.runner.preflight import Choices, ChosenModel, Finding, Preflight, find_offers
+from fire_tui.store.create import create_run
 from fire_tui.store.database import FILE_NAME
 from fire_tui.ui.launcher.app import Launcher
 from fire_tui.ui.launcher.past_runs import PastRuns
@@ -17,6 +19,7 @@ from fire_tui.ui.launcher.price import PricePane
 from tests.command import fire
 from tests.items import choices, rubrics, write_items
 from tests.server import error
+from tests.store.saved_runs import item
 from tests.ui.screen import sees, type_ahead, until
 
 VLLM = (ChosenModel("vllm/m", "http://127.0.0.1:1/v1"),)
@@ -273,3 +276,9 @@ async def test_a_name_that_is_typed_ahead_finds_its_model_and_starts_nothing():
         await pilot.press("m")
         type_ahead(pilot.app, "/sglang")
         await sees(pilot, "/sglang▏")
+
+
+def test_a_model_that_never_answered_is_not_listed_again(serve):
+    plan = Plan((ModelSpec("vllm/typo", "vllm", "typo", urls=(serve().url,)),), (SuiteSpec("s"),))
+    create_run(Path("runs/a"), plan, {"s": [item("q")]}).close()
+    assert find_offers().remembered == []

@@ -193,6 +193,6 @@ def sentence(finding: Finding, tr: Translator) -> str:
         "private": tr("{name} is not published. Press f and give your copy as {name}=FILE.", name=name),
         "download": tr("Will be downloaded at the start: {name}.", name=name) + gated,
         "by rule": tr("{name} will be scored by rule. Its publisher uses a judge: press J.", name=name),
-        "embedded": tr("{name} runs on this machine. Its first use downloads it.", name=name),
+        "embedded": tr("{name} runs on this machine, and is downloaded if it is not here.", name=name),
         "at": tr("{name} will be asked at {place}", name=name, place=one_line(finding.place)),
     }[finding.kind]
