@@ -29,6 +29,7 @@ _ITEM, _REPLY = msgspec.json.Decoder(Item), msgspec.json.Decoder(Reply)
 # A stored reply begins with its text, and any reasoning comes next. Inside a JSON string every quote is
 # escaped, so a comma and a quote together show that the string has ended.
 _TEXT, _REASONING, _NEXT_FIELD = b'{"text":"', b',"reasoning":"', b',"'
+_QUESTION = b',"question":"'
 _HEADS = (1 << 11, 1 << 13)  # bytes that are read, one after the other, in search of the text's end
 _LONGEST_ESCAPE = 6
 _BATCH_BYTES, _BATCH_ITEMS, _MOST_WORKERS = 32 << 20, 1000, 8
@@ -81,7 +82,10 @@ class _Matcher:
         return sorted(found)
 
     def _in_item(self, db: Database, body: bytes) -> bool:
-        if not self._stored[0].search(body) and b'"documents":' not in body:
+        match = self._stored[0].search(body)
+        if match and _is_within(body, _QUESTION, body.find(_QUESTION), match):
+            return True
+        if not match and b'"documents":' not in body:
             return False
         item = db.decode(_ITEM, body)
         if self._plain[0].search(f"{item.id}\n{item.question}".encode()):
@@ -116,7 +120,9 @@ class _Matcher:
 
     def _in_reply(self, db: Database, body: bytes) -> bool:
         match = self._stored[0].search(body)
-        if match and self._is_sure(body, *match.span()):
+        if match and _is_within(body, _TEXT, 0, match):
+            return True
+        if match and self._query.reasoning and _is_within(body, _REASONING, body.find(_NEXT_FIELD), match):
             return True
         if not match and not any(each.search(body) for each in self._stored[1:]):
             return False
@@ -125,15 +131,17 @@ class _Matcher:
         shown = "\n".join([reply.text, reply.reasoning * self._query.reasoning, *calls, *reply.sources])
         return any(each.search(shown.encode()) for each in self._plain)
 
-    def _is_sure(self, body: bytes, start: int, end: int) -> bool:
-        """Whether these bytes are whole characters of the text or the reasoning, and not part of the JSON."""
-        first = len(_TEXT)
-        after = body.find(_NEXT_FIELD, 0, end + 1)
-        if after >= 0 and self._query.reasoning and body.startswith(_REASONING, after):
-            first = after + len(_REASONING)
-            after = body.find(_NEXT_FIELD, first, end + 1)
-        is_inside = body.startswith(_TEXT) and after < 0 and first <= start and end < len(body) - 1
-        return is_inside and b"\\" not in body[start - _LONGEST_ESCAPE : start]
+
+def _is_within(body: bytes, opening: bytes, at: int, match: "regex.Match[bytes]") -> bool:
+    """Whether the match is surely whole characters of the JSON string that has this opening at this place."""
+    start, end = match.span()
+    return (
+        body.startswith(opening, at)
+        and at + len(opening) <= start
+        and end < len(body) - 1
+        and body.find(_NEXT_FIELD, at + len(opening), end + 1) < 0
+        and b"\\" not in body[start - _LONGEST_ESCAPE : start]
+    )
 
 
 def _before_reasoning(read: Callable[[int], bytes]) -> bytes:
