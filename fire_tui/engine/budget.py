@@ -166,7 +166,7 @@ class Budget:
                     pricing.sent_unseen = pricing.sent_unseen + 1 if self._holders else 1
                     return self.hold(most)
                 if not self._holders:
-                    raise BudgetError(self._why_it_stops(most, self.limit))
+                    raise BudgetError(self._why_it_stops(most, self.limit), self.charged + most)
                 self._settled.clear()
                 try:
                     self._held_back = most
@@ -200,7 +200,8 @@ class Budget:
                 f"so a batch could hold only {first:,} of the {waiting:,} that are left, and over "
                 f"{_MOST_BATCHES_IN_A_ROW} batches would follow one another. They should cost about "
                 f"{dollars(waiting * usual)} in all. Resume with --no-batch or a higher --budget, or start a "
-                "run with a lower --max-tokens."
+                "run with a lower --max-tokens.",
+                self.charged + waiting * (usual + most / _MOST_BATCHES_IN_A_ROW) + most,
             )
 
     def give_back(self, set_aside: float) -> None:
