@@ -10,10 +10,13 @@ from fire_tui.store.create import create_run
 PENDING = "pending"
 
 
-def scored_run(folder, suites, costs=None, seconds=None, first=0, fields=None, prices=None, **settings):
+def scored_run(
+    folder, suites, costs=None, seconds=None, first=0, fields=None, prices=None, own=False, **settings
+):
     """`suites` has each model's scores by suite. A tuple holds repeats, and None is a failed reply.
 
     `costs` and `seconds` are for one reply, by model. `fields` gives more of an item's fields by its number.
+    With `own`, the suites are a user's files.
     """
     models = list(next(iter(suites.values())))
 
@@ -34,7 +37,8 @@ def scored_run(folder, suites, costs=None, seconds=None, first=0, fields=None, p
 
     items = {suite: [item(first + n) for n in range(len(of[models[0]]))] for suite, of in suites.items()}
     specs = tuple(ModelSpec(name, "vllm", name, price=(prices or {}).get(name)) for name in models)
-    create_run(Path(folder), Plan(specs, tuple(map(SuiteSpec, suites)), **settings), items, history).close()
+    files = tuple(SuiteSpec(name, argument=f"{name}.csv" * own) for name in suites)
+    create_run(Path(folder), Plan(specs, files, **settings), items, history).close()
     return Path(folder)
 
 

@@ -54,7 +54,12 @@ def compare(
     catalogue: Catalogue = {}
     found = [gate.compare(a, b, catalogue) for a, b in several or [_sides(first, second, models)]]
     has_pairs = any(suite.overall for suite in found[0].suites)
-    if has_pairs and is_interactive() and not (no_tui or as_json or details or gate.is_set):
+    # The dashboard knows a suite by one name.
+    if (
+        has_pairs
+        and is_interactive()
+        and not (no_tui or as_json or details or gate.is_set or found[0].renamed)
+    ):
         from fire_tui.cli.screens import show_dashboard
 
         show_dashboard(dict.fromkeys((found[0].b.folder, found[0].a.folder)), found[0], by=by)
@@ -98,6 +103,7 @@ def _several(first: str, second: str, gate: Gate) -> "list[tuple[ModelRun, Model
 
 def _sides(first: str, second: str | None, models: Sequence[str]) -> "tuple[ModelRun, ModelRun]":
     """Which two models, of which runs, were named."""
+    from fire_tui.cli.terminal import command_line
     from fire_tui.report.pairing import ModelRun
     from fire_tui.store.folders import find_model, models_in, split_model
 
@@ -106,14 +112,18 @@ def _sides(first: str, second: str | None, models: Sequence[str]) -> "tuple[Mode
     if len(models) > unnamed:
         raise InputError("Too many models: name one for A and one for B, as RUN:MODEL or with -m.")
     if second is None and not models and unnamed:
-        models = models_in(sides[0][0])
-        if len(models) != 2:
-            advice = (
-                "Pick two with -m A -m B, or `rank` them all." if len(models) > 2 else "Name a second run."
+        models = models_in(run := sides[0][0])
+        if len(models) > 2:
+            two = (f"{run}:{each}" for each in models[:2])
+            raise InputError(
+                f"{run} holds {', '.join(models)}, and compare takes two.\n"
+                f"Name them as RUN:MODEL: {command_line('compare', *two)}\n"
+                f"Or rank them all: {command_line('rank', run)}"
             )
-            raise InputError(f"{sides[0][0]} holds {', '.join(models)}. {advice}")
+        if len(models) < 2:
+            raise InputError(f"{run} holds {', '.join(models)}. Name a second run.")
     picks = iter([*models, *models, "", ""])
     a, b = (ModelRun(folder, find_model(folder, model or next(picks))) for folder, model in sides)
     if second is None and a == b:
-        raise InputError(f"A and B are both {a.model}. Name a second run, or two models with -m A -m B.")
+        raise InputError(f"A and B are both {a.model}. Name a second run, or another model as RUN:MODEL.")
     return a, b

@@ -12,7 +12,7 @@ import click
 
 from fire_tui.cli.options import Flag, options
 from fire_tui.core.errors import Exit, FireError, InputError
-from fire_tui.core.options import Group
+from fire_tui.core.options import Group, PossibleShare
 from fire_tui.core.text import one_line
 
 if TYPE_CHECKING:
@@ -20,9 +20,11 @@ if TYPE_CHECKING:
     from fire_tui.report.gates import Check
     from fire_tui.report.pairing import Catalogue, Comparison, ModelRun
     from fire_tui.stats.status import RunView
+    from fire_tui.stats.totals import Tally
 
 Command = Callable[..., int]
 _FILE = click.Path(path_type=Path, dir_okay=False, readable=False)
+_PASSES_SHOWN = 8
 _MARGIN = {
     "help": "The same gate, but pass only if it is surely less than this far behind, and else exit 3.",
     "default": None,
@@ -70,7 +72,7 @@ class Gate:
         with_run: bool = False,
     ) -> None:
         """By default each model on each suite. `with_run` tells a model from its namesake in another run."""
-        from fire_tui.report.gates import category_subject, gated_models, score_check
+        from fire_tui.report.gates import category_subject, gated_models
 
         if self.least is None:
             return
@@ -78,11 +80,11 @@ class Gate:
         for model in models or gated_models(view.totals):
             name = f"{model} ({view.folder})" if with_run else model
             for suite in suites or view.totals.suites:
-                self.checks.append(score_check(name, suite, view.totals.overall(model, suite), self.least))
+                self.checks.append(_score_check(name, suite, view.totals.overall(model, suite), self.least))
                 if table := tables.get(suite):
                     for values, tally in table.tallies[model].items():
                         subject = category_subject(suite, table.named(values))
-                        self.checks.append(score_check(name, subject, tally, self.least))
+                        self.checks.append(_score_check(name, subject, tally, self.least))
 
     def _category_tables(self, folder: Path) -> "dict[str, CategoryTable]":
         """By suite, for those that have the tags."""
@@ -148,7 +150,7 @@ class Gate:
         self.checks.append(Check(gate, model, subject, "undecided", why))
 
     def decide(self) -> Exit:
-        """Says on stderr what was not passed."""
+        """Says on stderr what was not passed, or else that all was."""
         from fire_tui.report.gates import exit_code
         from fire_tui.report.stream import ForgivingStream
 
@@ -157,7 +159,11 @@ class Gate:
             for check in self.checks:
                 if check.status == status:
                     stderr.write(f"{lead}: {one_line(check.message, 1000)}\n")
-        return exit_code(self.checks)
+        if (code := exit_code(self.checks)) == Exit.COMPLETE:
+            passes = [check.message for check in self.checks]
+            for message in passes if len(passes) <= _PASSES_SHOWN else [f"all {len(passes):,} checks."]:
+                stderr.write(f"Gate passed: {one_line(message, 1000)}\n")
+        return code
 
     def write(self, why_not: str, *, only_plain_files: bool = False) -> None:
         """`why_not` stands in for the checks while there are none."""
@@ -169,6 +175,23 @@ class Gate:
             if path and not (only_plain_files and path.exists() and not path.is_file()):
                 check_destination(path)
                 save(content(checks), path)
+
+
+def _score_check(model: str, subject: str, tally: "Tally", least: float) -> "Check":
+    """A bar of 0.9 decides only where it would not matter whether 0.9 or 90 was meant."""
+    from fire_tui.report.gates import score_check
+
+    check = score_check(model, subject, tally, least)
+    if not isinstance(least, PossibleShare) or check.status != "passed":
+        return check
+    meant = round(least * 100, 9)
+    if (stricter := score_check(model, subject, tally, meant)).status == "passed":
+        return stricter
+    return check._replace(
+        status="undecided",
+        message=f"{stricter.message} Scores run from 0 to 100, so --fail-under {least:g} is unclear: "
+        f"write {meant:g}, or {least:g}% if you mean that.",
+    )
 
 
 def gated(*, regression: str = "") -> Callable[[Command], Command]:

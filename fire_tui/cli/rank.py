@@ -139,20 +139,24 @@ def _hold_the_latest(board: "Scoreboard", gate: Gate) -> None:
     from fire_tui.report import pairing
     from fire_tui.report.trend import histories
 
-    pairs: dict[tuple[pairing.ModelRun, pairing.ModelRun], list[str]] = {}
+    # For each two results, the earlier run's name for each suite, with the later run's.
+    pairs: dict[tuple[pairing.ModelRun, pairing.ModelRun], dict[str, str]] = {}
     latest: dict[pairing.ModelRun, list[str]] = {}
     for history in histories(board).values():
         for suite in board.suites:
-            if steps := [pairing.ModelRun(run.folder, model) for run, model in history if suite in run.keys]:
-                latest.setdefault(steps[-1], []).append(suite)
+            having = [(run, model) for run, model in history if suite in run.suites]
+            steps = [pairing.ModelRun(run.folder, model) for run, model in having]
+            names = [run.suites[suite] for run, _ in having]
+            if steps:
+                latest.setdefault(steps[-1], []).append(names[-1])
             if len(steps) > 1:
-                pairs.setdefault((steps[-2], steps[-1]), []).append(suite)
+                pairs.setdefault((steps[-2], steps[-1]), {})[names[-2]] = names[-1]
     gate.hold_stored_scores((*result, suites) for result, suites in latest.items())
     catalogue: pairing.Catalogue = {}
     compare = partial(pairing.compare, catalogue=catalogue, by=gate.by, unchanged_only=True)
-    comparisons = [compare(*pair) for pair in pairs] if gate.on_regression else []
-    for comparison in comparisons:
-        comparison.suites = [
-            each for each in comparison.suites if each.name in pairs[comparison.a, comparison.b]
-        ]
+    comparisons = []
+    for pair, suites in pairs.items() if gate.on_regression else ():
+        found = compare(*pair, renamed={old: new for old, new in suites.items() if old != new})
+        found.suites = [each for each in found.suites if each.name in suites.values()]
+        comparisons.append(found)
     gate.hold_differences(comparisons, only_shared=True)

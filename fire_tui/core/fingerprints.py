@@ -1,14 +1,21 @@
-"""Whether two runs' items with one id are the same item, and if not, how they differ."""
+"""Whether two runs' suites, or their items with one id, are the same, and if not, how they differ."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from functools import cache
+from itertools import combinations
 
 import msgspec
 
+from fire_tui.core.plan import SuiteSpec
 from fire_tui.core.types import Item
 
 Fingerprint = tuple[int, ...]
 _ASPECTS = ("question", "gold", "scoring_rule", "place", "prompt")
+HOW_SUITES_PAIR = (
+    "Suites pair if they have one name, or if most of their items have the same id, question and gold. "
+    'To give your file a lasting name, run a suite file (.toml) that holds name = "NAME" and data = "FILE".'
+)
 _encode = msgspec.json.Encoder(order="deterministic").encode
 
 
@@ -47,3 +54,35 @@ def question_and_gold(item: Item) -> Fingerprint:
 
 def same_question_and_gold(a: Fingerprint, b: Fingerprint) -> bool:
     return a[:2] == b[:2]
+
+
+def renamed_suites(
+    runs: Sequence[Sequence[SuiteSpec]], items_of: Callable[[int, str], Iterable[Hashable]]
+) -> dict[str, str]:
+    """For each suite that some run has under another name, the name in the last such run.
+
+    Two names are one suite if no run has both, one is the user's own data, and most items of the smaller are
+    in the other. `items_of` gives a run's items in a suite, each as its id, question and gold.
+    """
+    held_by: dict[str, set[int]] = {}
+    for at, suites in enumerate(runs):
+        for suite in suites:
+            held_by.setdefault(suite.name, set()).add(at)
+    own = {suite.name for suites in runs for suite in suites if suite.argument}
+
+    @cache
+    def items(name: str) -> set[Hashable]:
+        return {item for at in held_by[name] for item in items_of(at, name)}
+
+    alike = [
+        (shared, a, b)
+        for a, b in combinations(held_by, 2)
+        if (a in own or b in own) and held_by[a].isdisjoint(held_by[b])
+        if (shared := len(items(a) & items(b))) * 2 > min(len(items(a)), len(items(b)))
+    ]
+    groups = {name: [name] for name in held_by}
+    for _, a, b in sorted(alike, key=lambda each: -each[0]):
+        if all(held_by[x].isdisjoint(held_by[y]) for x in groups[a] for y in groups[b]):
+            groups |= dict.fromkeys(joined := groups[a] + groups[b], joined)
+    latest = {name: max(group, key=lambda each: max(held_by[each])) for name, group in groups.items()}
+    return {name: new for name, new in latest.items() if name != new}

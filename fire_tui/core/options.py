@@ -45,9 +45,13 @@ class Group(Enum):
     OUTPUT = "Output"
 
 
+class PossibleShare(float):
+    """A score that was typed as 0.9, by someone who may have meant 90."""
+
+
 class Option(Struct, frozen=True):
     help: str
-    metavar: str = ""  # DIRECTORY and FILE must exist, unless `written`
+    metavar: str = ""  # DIRECTORY and FILE must exist, unless `written`. SCORE and POINTS may end in %
     group: Group = Group.MAIN
     # The range of a number.
     least: float | None = None
@@ -121,6 +125,10 @@ class Option(Struct, frozen=True):
         word = str(typed).strip().lower()
         if self.parse:
             return self.parse(typed)
+        if self.metavar in ("SCORE", "POINTS"):
+            number = self._number(word.removesuffix("%"))
+            is_unclear = self.metavar == "SCORE" and 0 < number <= 1 and word != "1" and "%" not in word
+            return PossibleShare(number) if is_unclear else number
         if self.kind in (int, float):
             return self._number(word)
         if self.kind is bool:

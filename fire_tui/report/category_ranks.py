@@ -44,11 +44,11 @@ def rank_by(board: Scoreboard, names: Sequence[str], most: int | None = None) ->
     check_by(names, [tags for run in board.runs.values() for tags in run.tags.values()])
     found, entrants = RanksBy([], {}), entrants_of(board)
     for shared in map(board.shared, board.suites):
-        having = (run for run in shared.keys if all(map(run.tags[shared.suite].find, names)))
+        having = (run for run in shared.keys if all(map(shared.tags_in(run).find, names)))
         tagged = next(having, next(iter(shared.keys)))
-        if not any(map(tagged.tags[shared.suite].find, names)):
+        if not any(map(shared.tags_in(tagged).find, names)):
             continue
-        tags = [tagged.tags[shared.suite].get(name) for name in names]
+        tags = [shared.tags_in(tagged).get(name) for name in names]
         place = {key: at for at, key in enumerate(shared.keys[tagged])}
         categories = [
             (values, places)

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from fire_tui.core.fingerprints import HOW_SUITES_PAIR
 from fire_tui.core.taxonomy import EXAMS, PILLARS, SECTORS
 from fire_tui.core.text import one_line
 from fire_tui.core.types import Place
@@ -75,6 +76,7 @@ def comparison_lines(comparison: Comparison, *, details: bool = False) -> Iterat
         yield from (verdict(suite), *(f"  {line}" for line in cautions(suite)))
     if not comparison.suites:
         yield "There is nothing to compare: A and B share no suite."
+        yield HOW_SUITES_PAIR
     yield from map(one_line, comparison.differences + comparison.incomplete)
     if paired := [(suite, suite.overall) for suite in comparison.suites if suite.overall]:
         for suite, overall in paired:

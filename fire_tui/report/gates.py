@@ -155,7 +155,8 @@ def unpaired_checks(comparison: "Comparison", suites: Iterable[str] | None = Non
     shared = {suite.name: suite for suite in comparison.suites}
     with RunReader(comparison.a.folder) as store:
         asked = store.items(store.keys_of(comparison.a.model))
-        in_a = Counter(store.strata[stored.stratum].suite for stored in asked)
+        names = (store.strata[stored.stratum].suite for stored in asked)
+        in_a = Counter(comparison.renamed.get(name, name) for name in names)
     for name in in_a if suites is None else suites:
         if (suite := shared.get(name)) is None:
             reasons = [f"B lacks the suite {name}, which A has."]

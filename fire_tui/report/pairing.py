@@ -9,7 +9,13 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from fire_tui.core.fingerprints import Fingerprint, fingerprint, item_differences, same_question_and_gold
+from fire_tui.core.fingerprints import (
+    Fingerprint,
+    fingerprint,
+    item_differences,
+    renamed_suites,
+    same_question_and_gold,
+)
 from fire_tui.core.types import Place
 from fire_tui.providers.hosts import Host, hosts
 from fire_tui.providers.sampling import settings_in_effect
@@ -131,6 +137,7 @@ class Comparison:
     suites: list[SuiteComparison] = field(default_factory=list)
     differences: list[str] = field(default_factory=list)
     incomplete: list[str] = field(default_factory=list)
+    renamed: dict[str, str] = field(default_factory=dict)  # B's names for A's suites, where they differ
 
 
 class _Result:
@@ -145,6 +152,7 @@ class _Result:
             self.doubtful = defaultdict(list)  # the scores of an item's doubtful replies, by its key
             for key, doubted in store.doubtful_scores(which.model):
                 self.doubtful[key].append(doubted)
+        self.suites = store.plan.suites
         self.generated = {suite.name for suite in store.plan.suites if suite.has_tasks}
         self.repeats = verdicts.repeats
         self.raced_on = store.item_count if which.model in store.plan.stops else 0  # items, if it was stopped
@@ -161,6 +169,14 @@ class _Result:
                 self.scores[suite][name] = score, stratum, key
             if score is None or (self.repeats > 1 and not verdicts.is_scored(key)):
                 self.unfinished[suite] += 1
+
+    def rename(self, names: Mapping[str, str]) -> None:
+        self.generated = {names.get(suite, suite) for suite in self.generated}
+        self.prints = {names.get(suite, suite): each for suite, each in self.prints.items()}
+        self.scores = defaultdict(
+            dict, {names.get(suite, suite): each for suite, each in self.scores.items()}
+        )
+        self.unfinished = Counter({names.get(suite, suite): each for suite, each in self.unfinished.items()})
 
     def settled(self, key: int, score: float, outcome: float) -> float:
         """An item's score if each of its doubtful replies got `outcome`."""
@@ -180,14 +196,23 @@ def compare(
     by: Sequence[str] = (),
     *,
     unchanged_only: bool = False,
+    renamed: dict[str, str] | None = None,
 ) -> Comparison:
     """B minus A, over the items that both have scored. An item counts where B places it.
 
-    `unchanged_only` pairs none whose question or gold differs.
+    `unchanged_only` pairs none whose question or gold differs. `renamed` is for a caller that has
+    matched the suites already.
     """
     catalogue = {} if catalogue is None else catalogue
     first, second = _Result(a, catalogue), _Result(b, catalogue)
-    comparison = Comparison(a, b)
+    if renamed is None:
+        renamed = renamed_suites(
+            [first.suites, second.suites],
+            lambda at, suite: ((name, each[:2]) for name, each in (first, second)[at].prints[suite].items()),
+        )
+    first.rename(renamed)
+    comparison = Comparison(a, b, renamed=renamed)
+    comparison.differences += [f"A has the suite {new} under the name {old}." for old, new in renamed.items()]
     for letter, result, other in (("A", first, second), ("B", second, first)):
         comparison.differences += [
             f"Only {letter} has the suite {suite}." for suite in result.prints if suite not in other.prints

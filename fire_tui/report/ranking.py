@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from msgspec import to_builtins
 
 from fire_tui.core.errors import InputError, did_you_mean
+from fire_tui.core.fingerprints import HOW_SUITES_PAIR
 from fire_tui.core.plan import Plan, SuiteSpec
 from fire_tui.core.text import one_line
 from fire_tui.report import wording
@@ -93,10 +94,10 @@ def entrants_of(board: Scoreboard) -> list[Entrant]:
     found: list[Entrant] = []
     for folder, model in board.sources:
         run = board.runs[folder]
-        same = (each for each in found if each.model == model and each.runs.keys().isdisjoint(run.keys))
+        same = (each for each in found if each.model == model and each.runs.keys().isdisjoint(run.suites))
         if (entrant := next(same, None)) is None:
             found.append(entrant := Entrant(model, model, {}))
-        entrant.runs |= dict.fromkeys(run.keys, run)
+        entrant.runs |= dict.fromkeys(run.suites, run)
     models, names = Counter(each.model for each in found), run_names(list(board.runs))
     for each in found:
         if models[each.model] > 1:
@@ -173,7 +174,7 @@ def rank(board: Scoreboard, weights: Weights | None = None, *, weak_spots: bool 
         suite=None, items=sum(each.items for each in suites if each.weight), weight=1.0, rows=rows
     )
     weighing = list(_weight_notes(suites, len(entrants)))
-    unlike = [*_pairing_notes(overall, shared), *_setting_notes(board)]
+    unlike = [*_renaming_notes(board), *_pairing_notes(overall, shared), *_setting_notes(board)]
     cautions = [*weighing, *unlike, *_notes(overall)]
     spots = find_weak_spots(list(_item_scores(shared, sheets, entrants))) if weak_spots else []
     return Ranking(overall, suites, cautions, weighing, unlike, list(_run_notes(board)), spots)
@@ -186,11 +187,11 @@ def _item_scores(
 ) -> Iterator[ItemScores]:
     """Of each suite, with the tags of the first run that has any categories."""
     for items in shared:
-        run = next((each for each in items.keys if each.tags[items.suite].useful()), None)
+        run = next((each for each in items.keys if items.tags_in(each).useful()), None)
         if run and (own := sheets[items.suite]):
             columns = {entrants[at].label: sheet.column.scores for at, sheet in own.items()}
             clusters = next(iter(own.values())).column.clusters
-            yield ItemScores(items.suite, run.tags[items.suite], items.keys[run], columns, clusters)
+            yield ItemScores(items.suite, items.tags_in(run), items.keys[run], columns, clusters)
 
 
 def _sheets(shared: SharedItems, entrants: Sequence[Entrant]) -> dict[int, Sheet]:
@@ -303,12 +304,20 @@ def _weight_notes(suites: Sequence[Standings], models: int) -> Iterator[Note]:
         ).format(suites=listed(others, tr))
 
 
+def _renaming_notes(board: Scoreboard) -> Iterator[Note]:
+    def note(old: str, new: str, tr: Translator) -> str:
+        return tr("{old} counts as {new}, since they share most of their items.", old=old, new=new)
+
+    return (partial(note, *names) for names in board.renamed.items())
+
+
 def _pairing_notes(overall: Standings, shared: Sequence[SharedItems]) -> Iterator[Note]:
     for items in shared:
         yield from _sharing_notes(items)
     rows = overall.rows
     if unranked := [row.label for row in rows if row.mean is None and row.complete]:
         yield lambda tr: tr("Not ranked, for want of shared items: {models}.", models=listed(unranked, tr))
+        yield lambda tr: tr(HOW_SUITES_PAIR)
     if len({row.n for row in rows if row.n}) > 1:
         yield lambda tr: tr("Each two models are compared on the items that both have scored.")
 

@@ -122,10 +122,13 @@ def legend(tr: Translator = ENGLISH) -> str:
 def _best_in_words(rows: Sequence[Ranked], tr: Translator) -> str:
     first, *others = rows
     model, score = one_line(first.label), f"{first.mean or 0:.1f}"
-    if not (rivals := [row.label for row in others if row.ranks[0] == 1]):
+    could_be_best = [row for row in others if row.ranks[0] == 1]
+    if not could_be_best:
         if first.ranks[1] == 1:
             return tr("{model} is the best, at {score}.", model=model, score=score)
         return tr("{model} leads, at {score}, and no other could be the best.", model=model, score=score)
+    if not (rivals := [row.label for row in could_be_best if row.mean is not None]):
+        return tr("{model} leads those that are ranked, at {score}.", model=model, score=score)
     if level := [row.label for row in others if row.rank == 1]:
         return tr("{models} are level, at {score}.", models=listed([model, *level], tr), score=score)
     return tr(

@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec import Struct, to_builtins
 
+from fire_tui.core.fingerprints import HOW_SUITES_PAIR
 from fire_tui.core.text import one_line
 from fire_tui.report import wording
 from fire_tui.report.ranking import run_names, stored_settings, unlike_settings
@@ -107,7 +108,7 @@ def trend(board: Scoreboard) -> list[Series]:
     tests: list[tuple[Reading | Series, str, Step, Paired, bool]] = []
     for model, history in histories(board).items():
         for suite in board.suites:
-            if not (steps := [step for step in history if suite in step[0].keys]):
+            if not (steps := [step for step in history if suite in step[0].suites]):
                 continue
             common = board.shared(suite, [run for run, _ in steps])
             points = [_reading(board, common, step, names[step[0].folder]) for step in steps]
@@ -166,4 +167,6 @@ def trend_fields(found: Sequence[Series]) -> dict[str, Any]:
 
 
 def trend_findings(found: Sequence[Series]) -> Iterator[str]:
-    return (line for series in found for line in series.findings())
+    yield from (line for series in found for line in series.findings())
+    if len({series.points[0].run for series in found}) > 1 and all(len(each.points) == 1 for each in found):
+        yield HOW_SUITES_PAIR

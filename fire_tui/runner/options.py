@@ -255,7 +255,7 @@ class _Output(Struct):
     fail_under: Annotated[
         float | None,
         Option(
-            "Exit 5 if a complete result is below this.",
+            "Exit 5 if a complete result is below this, such as 90 or 90%.",
             "SCORE",
             group=Group.GATES,
             least=0,

@@ -1,13 +1,13 @@
 """From --until-decided, --margin and --baseline to a plan, and the scores that a baseline is raced on."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from contextlib import closing
 
 from msgspec.structs import replace
 
 from fire_tui.core.errors import InputError
-from fire_tui.core.fingerprints import Fingerprint, question_and_gold
+from fire_tui.core.fingerprints import HOW_SUITES_PAIR, Fingerprint, question_and_gold, renamed_suites
 from fire_tui.core.plan import Plan
 from fire_tui.core.types import Item
 from fire_tui.runner.config import Config
@@ -83,23 +83,36 @@ class Baseline:
                 if (score := verdicts.score(key)) is not None:
                     held = question_and_gold(item), gold_digest(item), score
                     self._stored[store.strata[stratum].suite][item.id] = held
-        self._seed, self._suites = store.plan.seed, [suite.name for suite in store.plan.suites]
+        self._seed, self._suites = store.plan.seed, store.plan.suites
 
     def paired(
         self, items: Mapping[str, Iterable[Item]], facts: dict[str, object]
     ) -> dict[str, Iterator[Item]]:
         """The same items. As they are read, their scores go into the new run's facts."""
         facts[BASELINE], facts[OTHER_GOLDS] = self._scores, self._other_golds
-        return {suite: self._paired(suite, each) for suite, each in items.items()}
+        ours = dict(items)
 
-    def _paired(self, suite: str, items: Iterable[Item]) -> Iterator[Item]:
+        def items_of(is_ours: int, suite: str) -> list[Hashable]:
+            if not is_ours:
+                return [(name, held[0]) for name, held in self._stored[suite].items()]
+            ours[suite] = list(ours[suite])
+            return [(item.id, question_and_gold(item)) for item in ours[suite]]
+
+        renamed = renamed_suites([self._suites, self._plan.suites], items_of)
+        theirs = {renamed.get(suite.name, suite.name): suite.name for suite in self._suites}
+        if lacking := [suite for suite in ours if suite not in theirs]:
+            raise InputError(
+                f"The baseline {self._plan.baseline} has no suite {lacking[0]}. "
+                f"It has {', '.join(theirs.values())}. {HOW_SUITES_PAIR}"
+            )
+        return {suite: self._paired(suite, theirs[suite], each) for suite, each in ours.items()}
+
+    def _paired(self, suite: str, their_suite: str, items: Iterable[Item]) -> Iterator[Item]:
         name, count = self._plan.baseline, 0
-        if suite not in self._suites:
-            raise InputError(f"The baseline {name} has no suite {suite}. It has {', '.join(self._suites)}.")
         scores = self._scores[suite] = {}
         for item in items:
             count += 1
-            content, gold, score = self._stored[suite].get(item.id, ((), "", 0.0))
+            content, gold, score = self._stored[their_suite].get(item.id, ((), "", 0.0))
             # A score on another question, or by another gold, makes no pair.
             if content == (ours := question_and_gold(item)):
                 scores[item.id] = score

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 
 import msgspec
 
-from fire_tui.core.fingerprints import question_and_gold
+from fire_tui.core.fingerprints import question_and_gold, renamed_suites
 from fire_tui.core.plan import Plan
 from fire_tui.core.tags import Tags
 from fire_tui.core.types import Item, Usage
@@ -61,6 +61,8 @@ class RunScores:
         self.plan: Plan
         self.created = ""
         self.keys: dict[str, list[int]] = {}  # by suite: all that are stored, even if a sample is asked
+        # The name of each of its suites here, by the name that it has on the scoreboard.
+        self.suites: dict[str, str] = {}
         self.asked: dict[str, Sequence[int]] = {}  # by model
         self.clusters: dict[int, int] = {}
         self.replies: dict[str, _Replies] = {}
@@ -195,6 +197,7 @@ class Sheet:
         from fire_tui.stats.ranks import Column  # A run of one model is never ranked.
 
         self.column = Column(scores, clusters, repeats, stopped=model in run.plan.stops)
+        suite = run.suites[suite]
         self.is_reviewed = (model, suite) in run.before_review
         self.before_review = self.column.mean
         if self.is_reviewed:  # It is known only for the whole suite.
@@ -222,13 +225,17 @@ class SharedItems(msgspec.Struct):
     def __len__(self) -> int:
         return len(next(iter(self.keys.values())))
 
+    def tags_in(self, run: RunScores) -> Tags:
+        return run.tags[run.suites[self.suite]]
+
     def sheets(self, sources: Iterable[tuple[RunScores, str]]) -> Iterator[Sheet]:
         clusters = self._clusters()
         return (Sheet(run, model, self.suite, self.keys[run], clusters) for run, model in sources)
 
     def _clusters(self) -> list[int]:
         """As in `compare`: a generated suite's tasks are not clusters, and a run with none borrows them."""
-        if any(each.has_tasks for run in self.keys for each in run.plan.suites if each.name == self.suite):
+        specs = (each for run in self.keys for each in run.plan.suites if each.name == run.suites[self.suite])
+        if any(each.has_tasks for each in specs):
             return []
         for run, keys in self.keys.items():
             if keys and keys[0] in run.clusters:
@@ -246,26 +253,35 @@ class Scoreboard:
         self._models = Counter(source.folder for source in sources)
         self._known: dict[int, int] = {}
         self.follow()
+        runs = sorted(self.runs.values(), key=lambda run: run.created)
+        self.renamed = renamed_suites(
+            [run.plan.suites for run in runs],
+            lambda at, suite: _at(runs[at].identities(self._known), runs[at].keys[suite]),
+        )
+        for run in runs:
+            run.suites = {self.renamed.get(name, name): name for name in run.keys}
 
     def follow(self) -> bool:
         return sum(run.follow() for run in self.runs.values()) > 0
 
     @property
     def suites(self) -> list[str]:
-        return list(dict.fromkeys(suite for run in self.runs.values() for suite in run.keys))
+        return list(dict.fromkeys(suite for run in self.runs.values() for suite in run.suites))
 
     def shared(self, suite: str, runs: Iterable[RunScores] | None = None) -> SharedItems:
         """Among these runs, or all. Where some have no item in common, those with the most models win."""
-        having = [run for run in runs or self.runs.values() if suite in run.keys]
+        having = {
+            run: run.keys[run.suites[suite]] for run in runs or self.runs.values() if suite in run.suites
+        }
         if len(having) == 1:
-            return SharedItems(suite, {having[0]: having[0].keys[suite]})
+            return SharedItems(suite, having)
         # Runs mostly hold the same items in the same order, and those are lined up once.
         alike = defaultdict(list)
-        for run in having:
-            alike[tuple(_at(run.identities(self._known), run.keys[suite]))].append(run)
+        for run, own in having.items():
+            alike[tuple(_at(run.identities(self._known), own))].append(run)
         groups = sorted(alike.items(), key=lambda group: -sum(self._models[run.folder] for run in group[1]))
         if len(groups) == 1:
-            return SharedItems(suite, {run: run.keys[suite] for run in having})
+            return SharedItems(suite, having)
         common, every, joined, apart = set(groups[0][0]), set[int](), [], []
         for identities, group in groups:
             if common.isdisjoint(identities):
@@ -279,6 +295,6 @@ class Scoreboard:
         for identities, group in joined:
             place = {identity: at for at, identity in enumerate(identities)}
             places = list(map(place.__getitem__, order))
-            keys |= {run: _at(run.keys[suite], places) for run in group}
+            keys |= {run: _at(having[run], places) for run in group}
         left_out = {identity >> _ID_SHIFT for identity in every - common}
         return SharedItems(suite, keys, len(left_out), apart)

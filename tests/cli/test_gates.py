@@ -103,3 +103,19 @@ def test_the_example_logs_to_mlflow(monkeypatch):
     assert (logged["a"]["score"], logged["a"]["cost"], logged["b"]["信贷_2027_/score"]) == (90, 5, 50)
     assert "cost" not in logged["b"]
     assert mlflow.artifacts.load_dict(f"{runs[0].info.artifact_uri}/result.json")["status"] == "complete"
+
+
+def test_a_score_may_be_a_percentage_and_a_fraction_never_passes_wrongly(command):
+    scored_run("r", {"s": {"m": right(17, 40)}})
+    bars = {"90%": 5, "40%": 0, "0.9": 3, ".9": 3, "1.0": 3, "0.4": 0, "0.9%": 0, "1": 0, "0": 0, "101%": 2}
+    assert {bar: command(f"view r --fail-under {bar}").code for bar in bars} == bars
+    assert "unclear: write 90, or 0.9% if you mean that" in command("view r --fail-under 0.9").err
+    assert command("view r --fail-under 0.4").err == "Gate passed: m on s scored 42.5, at least 40.\n"
+    assert "Gate passed: s: B is surely less than 30 behind" in command("compare r r --margin 30%").err
+
+
+def test_the_commands_offered_for_three_models_work(command):
+    scored_run("r", {"s": {name: right(5, 10) for name in "xyz"}})
+    offered = [line.partition(": fire-tui ")[2] for line in command("compare r").err.splitlines()[1:]]
+    assert offered == ["compare r:x r:y", "rank r"]
+    assert [command(line).code for line in offered] == [0, 0]
