@@ -123,6 +123,7 @@ def test_in_a_gates_files_and_a_spreadsheet():
     assert [cell for row in rows for cell in row if cell.startswith("=")] == []
 
 
+@pytest.mark.slow
 def test_a_tools_long_error_is_redacted_in_linear_time():
     assert redacted("/ " * 100_000 + "\nin /home/me/x.py").endswith("\nin x.py")
 
@@ -137,6 +138,7 @@ def test_a_very_long_transcript_keeps_its_two_ends():
     assert "203 messages are left out" in command("report", "a").stdout
 
 
+@pytest.mark.slow
 def test_of_many_values_a_report_shows_the_weak_and_the_largest():
     def fields(number):
         return {"tags": {"branch": "z weak" if number < 8 else f"b{number // 10}", "desk": f"d{number % 50}"}}

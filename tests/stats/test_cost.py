@@ -97,7 +97,8 @@ def test_the_ceiling_follows_the_length_of_the_prompt_and_the_tier_of_service():
     assert [asked.cost(REQUEST, reply) for reply in said] == pytest.approx([2 * each, each, 2 * each])
     # The account may choose the tier.
     pricing.cost(REQUEST, said[2])
-    assert pricing.most_cost(REQUEST, LIMITED) == pytest.approx(2 * usual)
+    hidden = 1.25 * price.input / 1e6  # The one token that it counted may be a prompt of the server's own.
+    assert pricing.most_cost(REQUEST, LIMITED) == pytest.approx(2 * (usual + hidden))
 
 
 @pytest.mark.parametrize("bill", [lambda cost: 4 * cost, lambda cost: cost + 0.5])
