@@ -102,7 +102,7 @@ ON_LONG_REPLIES = [
 
 def waits(folder: Path, presses: Sequence[Press]) -> Iterator[float]:
     with Terminal(folder, "view", folder) as terminal:
-        terminal.wait_for("Could be")
+        terminal.wait_for("Behind")
         for press in presses:
             terminal.wait_for_quiet(_QUIET_SECONDS)
             pressed = time.monotonic()

@@ -336,7 +336,9 @@ class Overview(FireScreen[None]):
 
     def choose(self, view: RunView, model: str, suite: str | None) -> None:
         self._run = [each.view for each in self._runs].index(view)
-        self.selection.model, self.selection.suite = model, suite or self.selection.suite
+        self.selection.model = model
+        if suite and suite in view.totals.suites:  # A ranking may know a suite by another run's name for it.
+            self.selection.suite = suite
         self._selected()
 
     def action_compare(self) -> None:
