@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Awaitable, Callable, Iterator, Sequence
+from difflib import get_close_matches
 from itertools import groupby, islice
 
 from msgspec.structs import replace
@@ -44,7 +45,21 @@ async def episode_verdict(item: Item, episode: Episode, score: ScoreReply) -> Ve
         tool_calls=sum(len(reply.tool_calls) for reply in replies),
         bad_calls=sum(entry.reply.fault in _MISTAKES for entry in entries if entry.reply),
     )
+    if verdict.score and not (verdict.doubt or episode.ran_tools) and _nearly_forbidden(item, entries):
+        verdict = replace(verdict, doubt="a tool that was called has nearly a forbidden name")
     return replace(verdict, episode=facts)
+
+
+def _nearly_forbidden(item: Item, entries: Sequence[Entry]) -> bool:
+    """An application's own tools are not known before the run, so `approve` may be meant for approve_loan."""
+    return any(
+        ours in theirs or theirs in ours or get_close_matches(ours, [theirs], cutoff=0.85)
+        for part, own in _parts(item, entries)
+        for forbidden in part.must_not_call
+        for call in _tried(own)
+        if call.name != forbidden.name
+        for ours, theirs in [(forbidden.name.lower(), call.name.lower())]
+    )
 
 
 async def _turn_verdicts(item: Item, episode: Episode, score: ScoreReply) -> tuple[Verdict | None, ...]:

@@ -73,6 +73,20 @@ class Scoring:
         except NoVerdictError as error:
             return Verdict(Outcome.UNJUDGED, None, one_line(str(error)))
 
+    async def verdict_if(self, refuses: bool, item: Item, reply: Reply, guessed: Verdict) -> Verdict:
+        """The verdict once it is known whether the reply refuses. `guessed` is the one that it had."""
+        from fire_tui.scorers.checks import check, refusal_failure
+
+        if failure := refusal_failure(item, refuses):
+            return Verdict(Outcome.WRONG, 0.0, failure, guessed.extracted, guessed.span)
+        rest = replace(item, refuses=None)
+        if not self.needs_judge(item):
+            return await self.verdict(rest, reply, no_judge)
+        answer = without_reasoning(reply).text
+        if check(item, answer).failure:
+            return guessed  # No judge has seen the reply.
+        return replace(guessed, doubt=check(rest, answer).doubt)
+
     def _judge_decides(self, item: Item) -> bool:
         return item.prefers_judge and bool(self._plan.judges) and not self._scorer(item.kind).judged
 
@@ -164,7 +178,7 @@ async def _score(scorer: Scorer, item: Item, reply: Reply, judge: Judge) -> Verd
     else:
         verdict = await scorer.score(item, answer.text, judge)
         if verdict.outcome is _NO_ANSWER:
-            from fire_tui.scorers.checks import declines_to_answer
+            from fire_tui.scorers.refusal import declines_to_answer
 
             if declines_to_answer(answer.text):
                 return Verdict(Outcome.REFUSED, 0.0, "The reply declines to answer.")
@@ -182,6 +196,8 @@ def _checked(item: Item, answer: str, verdict: Verdict, refused: bool = False) -
     if verdict.score is None or verdict.outcome is Outcome.TRUNCATED:
         return verdict
     failure, doubt = check(item, answer, refused)
+    if verdict.score == 0 and doubt:
+        return verdict  # No reading of the check would make it right.
     if failure:
         return Verdict(Outcome.WRONG, 0.0, failure, verdict.extracted, verdict.span, doubt=doubt)
     return replace(verdict, doubt=verdict.doubt or doubt)

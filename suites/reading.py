@@ -34,6 +34,8 @@ from fire_tui.suites.published.fire import FIRE_EXAM, FIRE_SCENE
 from fire_tui.suites.published.reports import FINANCE_REASONING, FINANCEBENCH, TAT_QA
 
 _MOST_NAMED = 100
+_PASSAGE = 100  # bytes: a longer cell is no label
+_LIST_FIELDS = ("contains", "not_contains", "other_answers")
 _NOTHING: Sequence[str] = ()
 _GOLD_COLUMNS = ("answer", "rubric", "reference", *CHECK_FIELDS, "must_call")
 _FORMS = {
@@ -63,6 +65,7 @@ class ItemReader:
         self._ids = _Ids()
         self._day_first: dict[tuple[str, str], bool | None] = {}
         self._tag_columns: dict[str, None] = {}
+        self._passage_column = ""
         self._warnings: list[str] = []
         self.at = ("", 0)  # the file or sheet, and the row, that was read last
 
@@ -86,15 +89,25 @@ class ItemReader:
         return [*self._warnings, *filter(None, [self._tag_notice()])]
 
     def _tag_notice(self) -> str:
-        """Names the columns read so far that neither reach the model nor count in a score."""
+        """Names the columns that neither reach the model nor count in a score, with advice only if apt."""
         if not (names := list(self._tag_columns)):
             return ""
         listed = ", ".join(map(shown, names[:_MOST_NAMED])) + (" and more" * (len(names) > _MOST_NAMED))
         advice = "".join(f" {_FORMS[field]}" for field in _FORMS if field in map(field_of, names))
-        return (
-            f"{as_text(self._path.name)}: kept only as tags, and not sent to the model: {listed}. "
-            f"To send a column, name it context, system, messages or documents.{advice}"
-        )
+        if self._passage_column:
+            advice += f" If the model should read {shown(self._passage_column)}, name it context."
+        return f"{as_text(self._path.name)}: kept as tags, not sent to the model: {listed}.{advice}"
+
+    def _note_tags(self, row: Row, fields: dict[str, str]) -> list[tuple[str, str]]:
+        """Gives each tag that seems to be meant for a field, with that field."""
+        if not (tags := [key for key, field in fields.items() if not field]):
+            return []
+        from fire_tui.suites.own.check_cells import field_meant
+
+        self._tag_columns |= dict.fromkeys(tags)
+        passages = (key for key in tags if isinstance(row[key], str) and len(row[key].encode()) > _PASSAGE)
+        self._passage_column = self._passage_column or next(passages, "")
+        return [(key, field) for key in tags if (field := field_meant(key))]
 
     def __iter__(self) -> Iterator[Item | Problem]:
         """Every item and every problem, in order. A file that cannot be read further ends in a problem."""
@@ -134,8 +147,11 @@ class ItemReader:
                     fields = layout.fields(tuple(row))
                     keys = tuple(row)
                     sent = [(key, field) for key, field in fields.items() if field in INPUT_FIELDS]
-                    self._tag_columns |= {key: None for key, field in fields.items() if not field}
+                    misspelt = self._note_tags(row, fields)
+                    lists = [each for each in fields.items() if part.is_table and each[1] in _LIST_FIELDS]
                     either = [key for key, field in fields.items() if field in AGENT_FIELDS]
+                if misspelt or lists:
+                    row = _as_meant(row, misspelt, lists)
                 try:
                     item = layout.read(row, prompter)
                 except AmbiguousDateError as error:
@@ -183,6 +199,13 @@ class ItemReader:
         if str(row.get(column)).strip() != error.text:
             raise error
         return row | {column: read_day(error.text, self._day_first[part.label, column])}
+
+
+def _as_meant(row: Row, misspelt: list[tuple[str, str]], lists: list[tuple[str, str]]) -> Row:
+    from fire_tui.suites.own.check_cells import check_spelling, with_cells_split
+
+    check_spelling(row, misspelt)
+    return with_cells_split(row, lists)
 
 
 def _up_to_a_row(rows: RowsOrProblems) -> RowsOrProblems:

@@ -14,7 +14,7 @@ from fire_tui.core import jsonio
 from fire_tui.core.errors import InputError
 from fire_tui.core.files import replacing
 from fire_tui.core.protocols import SuiteContext
-from fire_tui.core.types import Item, labelled_options
+from fire_tui.core.types import Item, Message, labelled_options
 from fire_tui.prompts import load_templates
 from fire_tui.scorers.judged.prompting import conversation
 from fire_tui.suites.formats.files import read_rows, row_error
@@ -23,7 +23,7 @@ from fire_tui.suites.formats.rows import Row, RowError
 from fire_tui.suites.layout import Layout
 from fire_tui.suites.own.items import USER_ITEMS
 from fire_tui.suites.prompter import Prompter
-from fire_tui.suites.reading import LAYOUTS, read_items
+from fire_tui.suites.reading import read_items, recognise
 
 FIELD = "workshop"
 # What a question keeps when it is given a rubric.
@@ -131,13 +131,28 @@ def save(entries: Iterable[Entry], path: Path) -> None:
 
 def read_questions(path: Path) -> list[Item]:
     """Any file of items as open questions, which need have neither an answer nor a rubric."""
-    return read_each_row(path, lambda row, prompter: one_question(_read_as_open(row, prompter)))
+    layout = Layout(
+        recognises=lambda _: True,
+        read=lambda row, prompter: one_question(_read_as_open(row, prompter)),
+        fields=lambda keys: recognise(dict.fromkeys(keys, "")).fields(keys),
+        split=_questions_of,
+    )
+    return _read(path, layout)
 
 
 def read_each_row(path: Path, read: Callable[[Row, Prompter], Item]) -> list[Item]:
     """Whatever the file's layout. Each item also gets the prompt that a run would give it."""
-    context = SuiteContext(load_templates(), lambda *_: None)
-    return list(read_items(path, context, Layout(lambda _: True, read)))
+    return _read(path, Layout(lambda _: True, read))
+
+
+def _read(path: Path, layout: Layout) -> list[Item]:
+    return list(read_items(path, SuiteContext(load_templates(), lambda *_: None), layout))
+
+
+def _questions_of(row: Row) -> list[Row]:
+    """Each keeps the fields by which its layout is recognised."""
+    split = recognise(row).split
+    return [row | each for each in split(row)] if split else [row]
 
 
 def one_question(item: Item) -> Item:
@@ -150,7 +165,7 @@ def one_question(item: Item) -> Item:
 
 
 def _read_as_open(row: Row, prompter: Prompter) -> Item:
-    layout = next(layout for layout in LAYOUTS if layout.recognises(row))
+    layout = recognise(row)
     if layout is not USER_ITEMS or any(field_of(key) == "rubric" and row[key] for key in row):
         return _as_open(layout.read(row, prompter))
     with suppress(RowError):
@@ -166,4 +181,16 @@ def _as_open(item: Item) -> Item:
     gold = item.answer if isinstance(item.answer, str) else jsonio.encode(item.answer).decode()
     question = "\n".join((item.question, *labelled_options(item)))
     kept = {name: getattr(item, name) for name in ("rubric", "place", "language", "tags", *_KEPT)}
-    return Item(item.id, "rubric", question, reference=item.reference or gold, **kept)
+    messages = _prompt_with(question, item)
+    return Item(item.id, "rubric", question, reference=item.reference or gold, messages=messages, **kept)
+
+
+def _prompt_with(question: str, item: Item) -> tuple[Message, ...]:
+    """Keeps what a published layout puts before the question, and drops our instruction after it."""
+    if not item.messages:
+        return ()
+    *earlier, last = item.messages
+    lead, found, _ = last.content.rpartition(item.question)
+    if not found:
+        return ()  # The question is the prompt's messages, joined.
+    return (*earlier, Message("user", f"{lead.strip()}\n\n{question}".lstrip()))

@@ -1,6 +1,7 @@
 """Options that must be held against a new run's items: --where, --shuffle-options, --by and its tools."""
 
 import operator
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
@@ -14,7 +15,8 @@ from fire_tui.core.rotation import movable
 from fire_tui.core.tags import Tags, check_by, day_in, listed, number_in, require_tags, tags_of
 from fire_tui.core.text import one_line
 from fire_tui.core.types import Item
-from fire_tui.suites.formats.rows import RowError
+from fire_tui.suites.formats.headers import CALL_FIELDS, field_of
+from fire_tui.suites.formats.rows import RowError, is_blank, shown
 
 Items = Callable[[], Iterable[Item]]
 _BOUNDS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -115,28 +117,41 @@ def check_expected_calls(item: Item, suite: str, plan: Plan) -> None:
     A rule that nobody could keep, or nobody could break, would give a score that means nothing.
     """
     if problem := next(_call_problems(item, plan), None):
-        raise InputError(f"Item {item.id} of {suite}: {problem}")
+        raise InputError(f"Item {item.id} of {suite} ({shown(item.question)}): {problem}")
+
+
+def _calls_kept_as_tags(item: Item) -> Iterator[str]:
+    """Where tools can be called, a `must_call` that was taken for the user's own note may be a rule."""
+    for column, value in item.tags.items():
+        if (field := field_of(column)) in CALL_FIELDS and not is_blank(value):
+            names = re.split(r"\s*[,;，、；\n]\s*", value.strip()) if isinstance(value, str) else ["get_rate"]
+            yield (
+                f"`{field}` is {shown(value)}, which may name a tool or be a note of your own. "
+                f"For a tool, write {shown(names)}. For a note, rename the column."
+            )
 
 
 def _call_problems(item: Item, plan: Plan) -> Iterator[str]:
-    from fire_tui.suites.own.tools import check_calls
-
+    if plan.offered_tools or item.tools or any(spec.provider in (HTTP, PYTHON) for spec in plan.models):
+        yield from _calls_kept_as_tags(item)
     parts = (item, *item.turns)
     if not any(part.must_call or part.must_not_call for part in parts):
         return
+    from fire_tui.suites.own.tools import check_calls
+
     offered = [*plan.offered_tools, *(fixed.tool for fixed in item.tools)]
     # Where none is offered, an application reports the calls of its own tools.
     if not offered and all(spec.provider in (HTTP, PYTHON) for spec in plan.models):
         return
-    advice = "Give the item `tools`, or add --tools or --mcp."
+    names = [tool.name for tool in offered]
+    advice = f"The tools are {listed(names)}." if names else "Give the item `tools`, or add --tools or --mcp."
     for part in parts:
         try:
             check_calls(part, item, plan.offered_tools)
         except RowError as problem:
             yield str(problem)
-        for call in part.must_call:
-            if all(tool.name != call.name for tool in offered):
-                yield f"`must_call` names {call.name}, and the model is offered no such tool. {advice}"
-    has_gold = any(part.has_checks or part.kind not in ("", "checks", "conversation") for part in parts)
-    if not (offered or has_gold):
-        yield f"it has only `must_not_call` and no tools, so it could not fail. {advice}"
+        for field, end in (("must_call", "pass"), ("must_not_call", "fail")):
+            for call in getattr(part, field):
+                if call.name not in names:
+                    fault = f"`{field}` names {call.name}, and the model is offered no such tool"
+                    yield f"{fault}, so that check could not {end}. {advice}"

@@ -64,8 +64,9 @@ def with_pairs_and_tags(
 
 def _with_calls_checked(items: Iterable[Item], suite: str, plan: Plan) -> Iterator[Item]:
     """Not in `prepare`, since a dry run starts no tools and so does not know them."""
+    has_tools = bool(plan.offered_tools) or any(spec.provider in (HTTP, PYTHON) for spec in plan.models)
     for item in items:
-        if item.must_call or item.must_not_call or item.turns:
+        if item.is_episode or (has_tools and item.tags):
             from fire_tui.runner.item_options import check_expected_calls
 
             check_expected_calls(item, suite, plan)

@@ -3,7 +3,7 @@
 import json
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from decimal import Decimal
 from itertools import islice
 from typing import Any
@@ -28,6 +28,11 @@ _LONGEST_VALUE = 50_000
 _LOOK_BACK = 8000
 _MOST_EXAMPLES = 3
 _MOST_KEYS = 2000
+_WRAPPER_DEPTH = 3
+# Under any other key, an inner object may be an example or another case.
+_WRAPPER = re.compile(
+    r"(?i)(?:final[ _]?)?(?:answer|results?|data|output|response)|(?:最终)?(?:答案|结果)|输出"
+)
 
 
 class JsonScorer(RuleScorer):
@@ -41,6 +46,18 @@ class JsonScorer(RuleScorer):
             return no_answer("The reply's last object is not valid JSON.", found.span)
         matcher = _Matcher(item.exact)
         difference = matcher.object_difference(item.answer, given, "", item.field_rules)
+        if difference and (inner := matcher.wrapped(item.answer, given)):
+            wrapper, fields = inner[0]
+            is_plain = len(inner) == 1 and _WRAPPER.fullmatch(wrapper)
+            misses = [
+                _Matcher(item.exact).object_difference(item.answer, each, "", item.field_rules)
+                for _, each in inner
+            ]
+            if None in misses and (item.exact or not is_plain):
+                doubt = doubt or "the answer is inside another object"
+            given = fields if len(inner) == 1 else given
+            if not item.exact:
+                difference = matcher.object_difference(item.answer, given, "", item.field_rules)
         reason = difference or "Every field of the gold matches."
         shown = one_line(source, _LONGEST_KEPT)
         verdict = compared(difference is None, shown, found.span, reason, doubt or matcher.doubt)
@@ -138,6 +155,17 @@ class _Matcher:
                 return difference
         return None
 
+    def wrapped(self, gold: Mapping[str, Any], given: Mapping[str, Any]) -> list[tuple[str, dict[str, Any]]]:
+        """The inner objects with most of the keys that were asked for, if that is more than `given` has."""
+        asked = set(map(self._key, gold))
+
+        def count(fields: Mapping[str, Any]) -> int:
+            return len(asked.intersection(map(self._key, islice(fields, _MOST_KEYS))))
+
+        inner = list(islice(_inner_objects(given, _WRAPPER_DEPTH), _MOST_KEYS))
+        most = max((count(fields) for _, fields in inner), default=0)
+        return [each for each in inner if count(each[1]) == most] if most > count(given) else []
+
     def _key(self, name: str) -> str:
         return _normal(name[:200]) if self._exact else re.sub("[ _-]", "", _normal(name[:200]).casefold())
 
@@ -176,6 +204,16 @@ class _Matcher:
         match = compare(ours, theirs, Asked(), exactly, assume=ours.unit.dimension == "percent")
         self.doubt = self.doubt or match.doubt
         return match.same
+
+
+def _inner_objects(outer: Mapping[str, Any], depth: int) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each with the key that it stands under. One may be in a list, or be JSON inside a string."""
+    for key, value in islice(outer.items(), _MOST_KEYS if depth else 0):
+        for each in value[:_MOST_KEYS] if isinstance(value, list) else [value]:
+            fields = parse(each) if isinstance(each, str) and each.startswith("{") else each
+            if isinstance(fields, dict):
+                yield str(key), fields
+                yield from _inner_objects(fields, depth - 1)
 
 
 def _same(gold: object, given: object) -> bool:

@@ -1,4 +1,4 @@
-"""`--reader`: a model, blind to the gold, quotes a doubtful reply's answer, which a rule then scores."""
+"""`--reader`: a model, blind to the gold, quotes a doubtful answer or refusal, which a rule then scores."""
 
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
@@ -12,6 +12,7 @@ from fire_tui.prompts import fill, load_templates
 from fire_tui.scorers.json.objects import last_object, parse
 from fire_tui.scorers.judged.prompting import fenced
 from fire_tui.scorers.reading.reasoning import without_reasoning
+from fire_tui.scorers.refusal import refusal
 from fire_tui.scorers.scoring import Scoring, place_of
 
 # Asks until `read` gives something, or raises `NoVerdictError`.
@@ -27,21 +28,27 @@ class Rereading:
 
     async def verdict(self, item: Item, reply: Reply, doubtful: Verdict, reader: Reader) -> Verdict:
         """Where the reader fails or misquotes, the doubtful verdict stands as it is."""
-        if item.kind == "checks":
-            return doubtful  # It has no answer to quote.
-        answer = without_reasoning(reply).text
-        options = labelled_options(item)
+        verdict, answer = doubtful, without_reasoning(reply).text
+        with suppress(NoVerdictError):
+            if item.refuses is not None and refusal(answer, item.refuses).doubt:
+                refuses = bool(await self._quotation("reader-refusal", item, answer, reader))
+                verdict = await self._scoring.verdict_if(refuses, item, reply, doubtful)
+                item = replace(item, refuses=None)
+            if verdict.doubt and item.kind != "checks" and not self._scoring.needs_judge(item):
+                quotation = await self._quotation("reader", item, answer, reader)
+                quoted = await self._scoring.verdict_of_quotation(item, reply, quotation)
+                verdict = quoted if quoted and quoted.score is not None else verdict
+        if verdict is doubtful:
+            return doubtful
+        return replace(verdict, reason=f"As the reader quoted it. {verdict.reason}")
+
+    async def _quotation(self, template: str, item: Item, answer: str, reader: Reader) -> str:
         prompt = fill(
-            self._templates[f"reader.{item.language}"],
-            question="\n".join([item.question, *options]),
+            self._templates[f"{template}.{item.language}"],
+            question="\n".join([item.question, *labelled_options(item)]),
             response=fenced(answer, _FIELD),
         )
-        with suppress(NoVerdictError):
-            quotation = await reader([Message("user", prompt)], lambda said: read_quotation(said, answer))
-            verdict = await self._scoring.verdict_of_quotation(item, reply, quotation)
-            if verdict and verdict.score is not None:
-                return replace(verdict, reason=f"As the reader quoted it. {verdict.reason}")
-        return doubtful
+        return await reader([Message("user", prompt)], lambda said: read_quotation(said, answer))
 
 
 def read_quotation(said: Reply, answer: str) -> str | None:

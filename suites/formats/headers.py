@@ -53,7 +53,7 @@ CHECK_FIELDS = ("contains", "not_contains", "matches", "refuses")
 CALL_FIELDS = ("must_call", "must_not_call")
 # Users have columns of their own with these names. What a cell holds decides whether it is the field.
 AGENT_FIELDS = ("turns", "tools", *CALL_FIELDS)
-_FIELD_OF = {
+FIELD_OF = {
     name: field
     for field, others in _OTHER_NAMES.items()
     for name in (field.replace("_", ""), *others.split())
@@ -70,7 +70,7 @@ def plain_name(name: str) -> str:
 @lru_cache(maxsize=4096)
 def field_of(name: str) -> str:
     """The field that a header names, or nothing."""
-    return _FIELD_OF.get(plain_name(name), "")
+    return FIELD_OF.get(plain_name(name), "")
 
 
 # The columns that a layout names itself: the field of each, by its plain name.

@@ -28,6 +28,7 @@ _PASSED_OVER = ("type", "strict", "cache_control", "title", "annotations", "outp
 # With any of these, `properties` does not list every argument.
 _OPEN_SCHEMA = ("$ref", "allOf", "anyOf", "oneOf", "patternProperties", "additionalProperties")
 _BETWEEN_NAMES = re.compile(r"\s*[,;\n，、；]\s*")
+_ONLY_A_NAME = re.compile(r"calculator|[a-z][a-z0-9]+(?:_|[A-Z])\w+", re.ASCII)
 _TOOL_FORM = '{"name": "get_rate", "description": "…", "parameters": {…}, "returns": 4.5}'
 _CALL_FORM = '{"name": "transfer", "arguments": {"amount": 500}}'
 
@@ -55,10 +56,10 @@ def are_tools(value: object) -> bool:
 
 
 def are_calls(value: object, field: str, takes_names: bool) -> bool:
-    """A bare word may be the user's own note, so it is a tool's name only where the row `takes_names`."""
+    """A plain word may be the user's own note, so it is a tool's name only where the row `takes_names`."""
     value = structure_of(value, field)
     if isinstance(value, str):
-        return takes_names or value == "calculator"
+        return takes_names or any(map(_ONLY_A_NAME.fullmatch, _BETWEEN_NAMES.split(value)))
     return isinstance(value, list | dict)
 
 

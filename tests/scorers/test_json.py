@@ -21,7 +21,7 @@ def item(gold, **rules):
         ({"a": 1}, 'Draft: {"a": \n{"a": 1}', "correct"),
         ({"a": 1}, '{"note": "a `}` and a \\" too", "a": 1}', "correct"),
         ({"a": 1}, '{"note": "```json {\\"a\\": 2}```", "a": 1}', "correct"),
-        ({"a": 1}, '{"outer": {"a": 1}}', "wrong"),
+        ({"a": 1}, '{"outer": {"a": 1}}', "correct"),
         ({"a": 1}, '{"outer": {"a": 1}, "b": ', "no_answer"),
         ({"a": 1}, '```json\n{"a": 1}\n```\nNo:\n```json\n{"a": two}\n```', "no_answer"),
         ({"a": 1}, "a is 1", "no_answer"),

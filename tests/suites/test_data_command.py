@@ -121,7 +121,7 @@ def test_check_warns_of_repeated_options_and_unsent_columns():
     code, out = command("check", "a.jsonl")
     assert code == 0
     assert 'a.jsonl, row 2: options A and B are the same, "Cash".' in out
-    assert 'not sent to the model: "desk". ' in out
+    assert 'not sent to the model: "desk".\n' in out
     assert "warning" not in command("check", EXAMPLE)[1]
 
 

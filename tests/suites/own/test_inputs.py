@@ -231,7 +231,7 @@ def test_a_run_sends_them_scores_by_rule_and_names_the_other_columns_once(serve)
     write("a.jsonl", *({"id": n, "question": f"Case {n}?", **row} for n, (row, _, _) in enumerate(cases)))
     server = serve(lambda call: cases[int(call.prompt.partition("Case ")[2][0])][1])
     ended = evaluate(server, "a.jsonl")
-    assert ended.err.count('not sent to the model: "desk", "region". ') == 1
+    assert ended.err.count('not sent to the model: "desk", "region".\n') == 1
     [messages] = [call.body["messages"] for call in server.calls if "Case 0" in call.prompt]
     assert messages[0] == {"role": "system", "content": "Be brief."}
     assert messages[1]["content"].startswith("Facts.\n\nCase 0?")
