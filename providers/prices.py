@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from fire_tui.core.plan import BATCH_TIER, ModelSpec, Price, SpecialPrice
 from fire_tui.core.text import lazy_pattern
-from fire_tui.providers.hosts import find_host
+from fire_tui.providers.hosts import find_host, hosts
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo, ModelPrice
@@ -54,6 +54,17 @@ def list_price(spec: ModelSpec) -> Price | None:
     price = replace(base.price, listed=True, service_tier=asked, special=tuple(special))
     is_regional = spec.provider == "vertex" and not any(url.endswith("/global") for url in spec.urls)
     return _raised(price, 1.1) if is_regional and _DEARER_IN_A_REGION.search(model.id) else price
+
+
+def provider_of(model: str) -> str:
+    """The provider that the price list takes a bare name for, or nothing."""
+    from genai_prices import Usage, calc_price
+
+    try:
+        listed = calc_price(Usage(), model).provider.id
+    except LookupError:
+        return ""
+    return next((name for name, host in hosts().items() if host.price_list == listed), "")
 
 
 def _raised(price: Price, factor: float) -> Price:

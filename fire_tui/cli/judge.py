@@ -1,7 +1,7 @@
 """The commands that set judges beside people: judge check, judge dataset and grade."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -14,10 +14,6 @@ from fire_tui.cli.options import (
     options,
 )
 from fire_tui.core.options import Group, Option
-
-if TYPE_CHECKING:
-    pass
-
 
 _HELD_OUT = Option(
     "The share of questions kept for `judge check`.",
@@ -38,7 +34,11 @@ def judge() -> None:
 
 @judge.command(cls=Grouped, short_help="Measure how far judges agree with people.")
 @click.argument("source", type=click.Path(path_type=Path), metavar="FILE-or-RUN")
-@click.option("--probe", is_flag=True, help="Also grade each reply padded, and with a verdict planted in it.")
+@click.option(
+    "--probe",
+    is_flag=True,
+    help="Also grade each reply padded, and with a verdict planted in it. It triples the calls.",
+)
 @options(
     "judges",
     "judge_repeats",
@@ -50,11 +50,12 @@ def judge() -> None:
     *LIMITS,
     *PRINTING,
     hidden="url",
+    dry_run="Count the calls, and ask nothing.",
     judge_repeats={"usual": "4"},
     limit="Check a random sample of this many rows.",
     seed={"help": "Seeds that sample.", "group": Group.MAIN},
 )
-def check(source: Path, probe: bool, no_tui: bool, as_json: bool, **given: Any) -> int:
+def check(source: Path, probe: bool, dry_run: bool, no_tui: bool, as_json: bool, **given: Any) -> int:
     """Have each judge grade replies that people have graded, and compare.
 
     The source is a run that people have graded, or a file whose rows have `question`, `rubric`,
@@ -62,15 +63,26 @@ def check(source: Path, probe: bool, no_tui: bool, as_json: bool, **given: Any) 
     have `question`, `answer`, `response` and `label`, or are FinanceBench's results. Each judge grades
     each row four times, unless --judge-repeats says otherwise.
     """
+    from fire_tui.cli.output import print_json
     from fire_tui.cli.work import work_on
-    from fire_tui.judging.check import start_check
+    from fire_tui.judging.check import calls_of, prepare_check
+    from fire_tui.judging.check_text import calls_line
     from fire_tui.report.progress import preparation_progress
     from fire_tui.runner.options import RunOptions
+    from fire_tui.runner.steps import start_step, step_plan
 
     if given["url"]:
         raise click.UsageError("A check asks no model but the judge. Its address goes in --judge-url.")
+    step, items, asked = prepare_check(source, probe, RunOptions(suites=(), **given))
     with preparation_progress() as progress:
-        store = start_check(source, probe, RunOptions(suites=(), **given), progress)
+        store = None if dry_run else start_step(step, items, asked, progress)
+        counts = calls_of(store.plan if store else step_plan(step, asked, progress), len(items), probe)
+    if dry_run and as_json:
+        print_json(counts)
+    else:
+        click.echo(calls_line(counts), err=not dry_run)
+    if store is None:
+        return 0
     return work_on(store, store.plan, retry=False, no_tui=no_tui, as_json=as_json)
 
 

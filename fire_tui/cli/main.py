@@ -13,7 +13,7 @@ import click
 
 from fire_tui import __version__
 from fire_tui.cli.completion import VARIABLE, add_completers
-from fire_tui.core.errors import Exit, FireError
+from fire_tui.core.errors import Exit, FireError, InputError
 from fire_tui.core.text import printable
 
 _CLOSED_PIPE = 141
@@ -128,6 +128,7 @@ def _exit_code(arguments: Sequence[str] | None, errors: list[str]) -> int:
         sys.stdout.flush()
     except click.ClickException as error:
         error.show()
+        _add_hint(arguments, error.format_message())
         errors.append(error.format_message())
         return error.exit_code
     except (click.Abort, KeyboardInterrupt):
@@ -136,9 +137,18 @@ def _exit_code(arguments: Sequence[str] | None, errors: list[str]) -> int:
         return _after_closed_pipe()
     except (FireError, OSError) as error:
         click.echo(f"Error: {printable(str(error))}", err=True)
+        if isinstance(error, InputError):
+            _add_hint(arguments, str(error))
         errors.append(str(error))
         return error.exit_code if isinstance(error, FireError) else Exit.BAD_INPUT
     return code or Exit.COMPLETE
+
+
+def _add_hint(arguments: Sequence[str] | None, error: str) -> None:
+    from fire_tui.cli.hints import hint_for
+
+    if hint := hint_for(sys.argv[1:] if arguments is None else arguments, error):
+        click.echo(printable(hint), err=True)
 
 
 # Runs the arguments as the command line does, and adds the message of any error to the list.

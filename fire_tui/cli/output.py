@@ -1,12 +1,15 @@
 """How a command ends: its result on stdout, how to go on, and the gates for CI."""
 
 import json
+import shlex
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from fire_tui.cli.terminal import command_line
 from fire_tui.core import jsonio
+from fire_tui.core.errors import BudgetError, RejectedError, SettingsError
+from fire_tui.core.plan import HTTP, PYTHON, Plan, base_name
 from fire_tui.core.text import lazy_pattern, printable
 from fire_tui.core.types import Outcome
 from fire_tui.report.race import decision_of
@@ -26,6 +29,7 @@ from fire_tui.report.stream import ForgivingStream
 from fire_tui.stats.status import RunView
 from fire_tui.store.reader import RunReader
 
+_BUDGET_RESERVE = 1.25  # later replies may be longer
 _NOT_RAW = lazy_pattern("[\u2028\u2029\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
@@ -86,17 +90,52 @@ def _print_outcome(view: RunView, as_json: bool, details: bool, by: Sequence[str
     sys.stdout.flush()
 
 
-def how_to_resume(folder: Path, lead: str = "Resume with") -> str:
-    return f"{lead}: {printable(command_line('resume', folder))}"
+def resume_command(folder: Path, plan: Plan, *options: str) -> str:
+    """With the user's code named again, since a stored run starts none by itself."""
+    sources = () if plan.scored_from else plan.tool_sources
+    code = [each.argument for each in sources if each.label != "calculator"]
+    for role, spec in plan.callees:
+        if spec.provider == PYTHON:
+            code.append(f"{'-m' if role == 'model' else f'--{role}'} {shlex.quote(base_name(spec.name))}")
+    return printable(" ".join([command_line("resume", folder, *options), *dict.fromkeys(code)]))
 
 
-def how_to_go_on(run: RunView) -> str:
-    tally = run.totals.overall()
+def how_to_go_on(run: RunView, error: BaseException | None = None) -> str:
+    """After a run that is incomplete. A command that is offered must not end in the same way."""
+    command, tally = resume_command(run.folder, run.plan), run.totals.overall()
+    if isinstance(error, BudgetError):
+        return _with_more_budget(run, error)
+    anew = "A run keeps its models and their settings. Correct them, and start a new run in a new folder."
+    if isinstance(error, SettingsError):
+        if not tally.scored:
+            return anew
+        return f"{anew}\nIf it is the server that has changed, put it back, and then: {command}"
+    if isinstance(error, RejectedError):
+        return f"Put that right first. Resume with: {command}"
     unscored = tally.outcomes.get(Outcome.FAILED, 0) + tally.outcomes.get(Outcome.UNJUDGED, 0)
-    if unscored and tally.done == tally.planned:
-        lead = f"Try the {unscored:,} without a score again, or add --count-failed zero"
-        return how_to_resume(run.folder, lead)
-    return how_to_resume(run.folder)
+    if not (unscored and tally.done == tally.planned):
+        return f"Resume with: {command}"
+    for role, spec in run.plan.callees:
+        own = run.totals.overall(spec.name) if role == "model" and spec.provider == HTTP else None
+        if own and own.outcomes.get(Outcome.FAILED) == own.planned:
+            return (
+                f"Every call to {printable(spec.name)} failed. {anew}\n"
+                f"If the fault was the service's, mend that, and then: {command}"
+            )
+    return f"Try the {unscored:,} without a score again, or add --count-failed zero: {command}"
+
+
+def _with_more_budget(run: RunView, error: BudgetError) -> str:
+    from decimal import ROUND_UP, Context
+
+    tally, spent = run.totals.overall(), run.status().cost
+    if spent and tally.done:
+        lead = "Resume with a budget that should finish it"
+        wanted = error.least + _BUDGET_RESERVE * spent * (tally.planned - tally.done) / tally.done
+    else:
+        lead, wanted = "Resume with a budget that lets it go on", 2 * error.least
+    rounded = Context(prec=2, rounding=ROUND_UP).create_decimal(repr(wanted))
+    return f"{lead}: {resume_command(run.folder, run.plan, '--budget', f'{rounded:f}')}"
 
 
 def how_to_race_on(run: RunView) -> str:
@@ -109,6 +148,6 @@ def how_to_race_on(run: RunView) -> str:
         return f"One test of all the items may say more: {printable(command_line('compare', *sides, *named))}"
     if not run.plan.stops or decision.baseline:
         return ""
-    command = printable(command_line("resume", run.folder))
+    command = resume_command(run.folder, run.plan)
     closer = f"For a closer look: {command} --margin {decision.margin / 2:g}\n" * (decision.status == "tie")
     return f"{closer}To ask every item: {command} --no-until-decided"

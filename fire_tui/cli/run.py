@@ -156,7 +156,7 @@ def merge(folders: tuple[Path, ...], out: Path | None, no_tui: bool, as_json: bo
     Every shard must be there once, and all must have asked alike. What a shard left unfinished can
     be resumed in the new run.
     """
-    from fire_tui.cli.output import how_to_resume, print_result
+    from fire_tui.cli.output import print_result, resume_command
     from fire_tui.runner.merge import merge_runs
     from fire_tui.store.follow import StoredRun
     from fire_tui.store.reader import RunReader
@@ -166,5 +166,5 @@ def merge(folders: tuple[Path, ...], out: Path | None, no_tui: bool, as_json: bo
         print_result(StoredRun(store), as_json)
         if store.is_complete():
             return Exit.COMPLETE
-        click.echo(how_to_resume(store.folder), err=True)
+        click.echo(f"Resume with: {resume_command(store.folder, store.plan)}", err=True)
         return Exit.INCOMPLETE

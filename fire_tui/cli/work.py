@@ -2,7 +2,6 @@
 
 import asyncio
 import gc
-import shlex
 import sys
 from collections.abc import Sequence
 from contextlib import nullcontext, redirect_stderr, redirect_stdout, suppress
@@ -12,8 +11,8 @@ from fire_tui.cli.gates import Gate
 from fire_tui.cli.output import (
     how_to_go_on,
     how_to_race_on,
-    how_to_resume,
     print_result,
+    resume_command,
 )
 from fire_tui.cli.terminal import (
     command_line,
@@ -22,8 +21,8 @@ from fire_tui.cli.terminal import (
     stdout_as_stderr,
     stopping_on_signals,
 )
-from fire_tui.core.errors import Exit, FireError, InputError, RejectedError, SettingsError, StoreError
-from fire_tui.core.plan import PYTHON, Plan, base_name
+from fire_tui.core.errors import Exit, FireError, InputError, RejectedError, StoreError
+from fire_tui.core.plan import Plan
 from fire_tui.core.text import printable
 from fire_tui.engine.run import Run
 from fire_tui.report.batches import are_bought, left_lines, opening_lines
@@ -53,7 +52,7 @@ def work_on(
     named: RunOptions | None = None,
 ) -> Exit:
     stderr = in_background(sys.stderr)
-    began_in, advice, code = store.folder, how_to_resume(store.folder) + _code_to_name(plan), None
+    began_in, advice, code = store.folder, f"Resume with: {resume_command(store.folder, plan)}", None
     try:
         dashboard = is_interactive() and not (no_tui or as_json or plan.step)
         by = gate.by if gate else ()
@@ -65,10 +64,10 @@ def work_on(
             run = work(
                 store, plan, preparation_progress(), front_end, retry=retry, named=named, run_loop=run_loop
             )
-        advice = "" if run.exit_code == Exit.COMPLETE else _advice(run)
+        advice = "" if run.exit_code == Exit.COMPLETE else how_to_go_on(run, run.error)
         _print_ending(run, as_json, by, stderr)
         if are_bought(run.status()):
-            cancel = printable(command_line("resume", run.folder, "--cancel-batches")) + _code_to_name(plan)
+            cancel = resume_command(run.folder, plan, "--cancel-batches")
             advice += f"\nTo cancel the batches, and keep what they have finished: {cancel}"
         if store.folder != began_in and not isinstance(run.error, StoreError):
             stderr.write_whole(printable(f"The run was moved, and is saved in {store.folder}\n"))
@@ -93,27 +92,6 @@ def work_on(
         if code not in (Exit.COMPLETE, Exit.INTERRUPTED):
             stderr.wait()
         stderr.settle()
-
-
-def _code_to_name(plan: Plan) -> str:
-    sources = () if plan.scored_from else plan.tool_sources
-    arguments = [each.argument for each in sources if each.label != "calculator"]
-    for role, spec in plan.callees:
-        if spec.provider == PYTHON:
-            arguments.append(
-                f"{'-m' if role == 'model' else f'--{role}'} {shlex.quote(base_name(spec.name))}"
-            )
-    return printable("".join(f" {argument}" for argument in dict.fromkeys(arguments)))
-
-
-def _advice(run: Run) -> str:
-    if not isinstance(run.error, SettingsError):
-        return how_to_go_on(run) + _code_to_name(run.plan)
-    anew = "A run keeps its models and their settings. Correct them, and start a new run in a new folder."
-    if not run.totals.overall().scored:
-        return anew
-    lead = "If it is the server that has changed, put it back, and then"
-    return f"{anew}\n{how_to_resume(run.folder, lead)}"
 
 
 async def _show(

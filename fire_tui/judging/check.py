@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from math import prod
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -9,11 +10,10 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 
 from fire_tui.core.errors import InputError
-from fire_tui.core.plan import Step
-from fire_tui.core.types import Item, Outcome, Progress, Reply
+from fire_tui.core.plan import Plan, Step
+from fire_tui.core.types import Item, Outcome, Reply
 from fire_tui.judging.graded import GRADE, LABEL, Graded, has_labels, read_graded, read_labelled
 from fire_tui.runner.options import RunOptions
-from fire_tui.runner.steps import start_step
 from fire_tui.scorers.judged.equivalence import read_vote
 from fire_tui.scorers.judged.rubric import read_grade
 from fire_tui.solvers.workshop import CHECK, PROBES, RESPONSE, versions
@@ -22,12 +22,11 @@ from fire_tui.stats.agreement import mean_of
 from fire_tui.store.calls import ReplyKey
 from fire_tui.store.create import lot
 from fire_tui.store.reader import RunReader
-from fire_tui.store.writer import RunWriter
 
 SAMPLES = 4
 
 
-def start_check(source: Path, probe: bool, options: RunOptions, progress: Progress) -> RunWriter:
+def prepare_check(source: Path, probe: bool, options: RunOptions) -> tuple[Step, list[Item], RunOptions]:
     is_labels = has_labels(source)
     rows = read_labelled(source) if is_labels else list(map(_as_item, read_graded(source)))
     # In a run, an empty reply scores 0 and never reaches the judge.
@@ -36,8 +35,18 @@ def start_check(source: Path, probe: bool, options: RunOptions, progress: Progre
         raise InputError(f"{source}: every `response` is empty.")
     items = sorted(usable, key=lambda item: lot(options.seed or 0, item.id))[: options.limit]
     step = Step(CHECK, str(source), {"probe": probe, "empty": len(rows) - len(usable), "labels": is_labels})
-    options = replace(options, judge_repeats=options.judge_repeats or SAMPLES)
-    return start_step(step, items, options, progress)
+    return step, items, replace(options, judge_repeats=options.judge_repeats or SAMPLES)
+
+
+def calls_of(plan: Plan, rows: int, probe: bool) -> dict[str, int]:
+    """How many a check makes, and the four counts whose product that is."""
+    counts = {
+        "rows": rows,
+        "samples": plan.judge_repeats,
+        "versions": 1 + probe * len(PROBES),
+        "judges": len(plan.judges),
+    }
+    return {"calls": prod(counts.values()), **counts}
 
 
 def _as_item(graded: Graded) -> Item:
@@ -149,6 +158,9 @@ def _grade_figures(graded: Sequence[_Row]) -> dict[str, Any]:
         "interval": agreement.mean_interval(gaps, [row.question for row in graded]),
         "score_diff_one_sample": mean_of(fmean(abs(g - row.human) for g in row.valid()) for row in graded),
         "bias": mean_of(errors),
+        "bias_interval": agreement.mean_interval(errors, [row.question for row in graded]),
+        "higher_share": mean_of(error >= 0.5 for error in errors),
+        "lower_share": mean_of(error <= -0.5 for error in errors),
         "kappa": agreement.weighted_kappa(counts),
         "confusion": counts,
         "length_correlation": agreement.pearson(errors, [row.length for row in graded]),
@@ -219,4 +231,6 @@ def standing(judge: dict[str, Any]) -> str:
     if sign * judge[key] <= guess:
         return "the judge is no better"
     is_clear = judge["interval"] and all(sign * end > guess for end in judge["interval"])
-    return "the judge is better" if is_clear else "the judge is not clearly better"
+    return (
+        "the judge beats a guess, as any usable judge must" if is_clear else "the judge is not clearly better"
+    )

@@ -6,9 +6,17 @@ from typing import Any
 
 from fire_tui.core.text import one_line
 from fire_tui.judging.check import standing
+from fire_tui.report.wording import counted
 from fire_tui.stats.agreement import GRADES
 
 Figures = Iterator[tuple[str, str]]  # each one's name, and its value in words
+
+
+def calls_line(counts: dict[str, int]) -> str:
+    parts = [counted(counts["rows"], "row"), f"{counted(counts['samples'], 'sample')} (--judge-repeats)"]
+    parts += [f"{counts['versions']} versions (--probe)"] * (counts["versions"] > 1)
+    parts += [f"{counts['judges']} judges"] * (counts["judges"] > 1)
+    return f"This check takes {counted(counts['calls'], 'call')}: {' x '.join(parts)}."
 
 
 def lines(found: dict[str, Any]) -> Iterator[str]:
@@ -35,8 +43,16 @@ def _grade_lines(judge: dict[str, Any]) -> Figures:
     yield from _against_constant(judge)
     yield "With one sample", _number(judge["score_diff_one_sample"])
     yield "Bias", _number(judge["bias"], "+.3f") + " (above 0 is more lenient than people)"
+    yield "Against people", _leaning(judge)
     yield "Weighted kappa", _number(judge["kappa"])
     yield "Error against length", _number(judge["length_correlation"], "+.3f")
+
+
+def _leaning(judge: dict[str, Any]) -> str:
+    low, high = judge["bias_interval"] or (0, 0)
+    finding = "; the judge is too lenient" if low > 0 else "; the judge is too harsh" if high < 0 else ""
+    higher, lower = (_number(judge[name], ".0%") for name in ("higher_share", "lower_share"))
+    return f"{higher} graded higher, {lower} lower{finding}"
 
 
 def _label_lines(judge: dict[str, Any]) -> Figures:

@@ -10,6 +10,7 @@ from fire_tui.core.errors import InputError, did_you_mean
 from fire_tui.core.files import typed_path
 from fire_tui.core.plan import HTTP, LOCAL, PYTHON
 from fire_tui.providers.hosts import Host, find_host, hosts
+from fire_tui.providers.prices import provider_of
 
 
 def host_of(provider: str) -> Host:
@@ -25,12 +26,30 @@ def split_name(name: str, aliases: Collection[str] = ()) -> tuple[str, str]:
     host = find_host(provider)
     if provider in (LOCAL, HTTP) or (host and model):
         return provider, model
-    hint = did_you_mean(name, aliases) or ("" if host else did_you_mean(provider, hosts()))
+    meant = _with_provider(name)
+    hint = (f" Did you mean {meant}?" if meant else "") or did_you_mean(name, aliases)
+    if "://" in name:
+        hint = " A server's address goes in --url, as in -m vllm/NAME --url ADDRESS."
+    elif "," in name:
+        hint = " For several models, repeat the option, as in -m A -m B."
+    hint = hint or ("" if host else did_you_mean(provider, hosts()))
     named = f" The aliases are {', '.join(aliases)}." if aliases else ""
     raise InputError(
         f"Unknown model {name!r}.{hint} Name it as provider/name, such as vllm/Qwen/Qwen3-32B, "
         f"or as local.{named} {_providers()}"
     )
+
+
+def _with_provider(name: str) -> str:
+    """The whole name, where the provider was left out or joined otherwise, and can be told."""
+    if ".py:" in name or name.endswith(".py"):
+        return f"{PYTHON}/{name}" + ":FUNCTION" * name.endswith(".py")
+    if name.lower().endswith(".gguf"):
+        return f"{LOCAL}/{name}"
+    provider, _, model = name.partition(":")
+    if model and provider.lower() in hosts():
+        return full_name(provider.lower(), model)
+    return full_name(maker, name) if (maker := provider_of(name)) else ""
 
 
 def full_name(provider: str, model: str) -> str:

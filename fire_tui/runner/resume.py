@@ -182,6 +182,7 @@ def _not_taken_for(spec: ModelSpec, kept: dict[str, object], config: Config, jud
     fixed += [f"extra_body.{name}" for name in _differing(extra, spec.sampling.extra)]
     if fixed:
         yield f"{spec.name} keeps the {', '.join(fixed)} that it began with, whatever {config.path} says."
+        yield "To use the new settings, start a new run."
 
 
 def _differing(wanted: dict[str, Any], kept: dict[str, Any]) -> list[str]:

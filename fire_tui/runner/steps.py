@@ -26,10 +26,17 @@ def start_step(
     else `judges`, where the step has given them their addresses itself."""
     if options.out:
         refuse_existing_run(options.out)
+    plan = step_plan(step, options, progress, judges)
+    return create_run(options.out, plan, {plan.suites[0].name: items})
+
+
+def step_plan(
+    step: Step, options: RunOptions, progress: Progress, judges: tuple[ModelSpec, ...] = ()
+) -> Plan:
     config, suite = load_config(options.config), Path(step.source).stem or "items"
     plan = Plan((), (SuiteSpec(suite),), judges, step=step)
     plan = plan if judges else with_new_judge(plan, options, config)
     if not plan.judges:
         raise InputError("This step needs a judge. Add --judge MODEL.")
     plan = with_judges_prompt(plan, suite_context(options, config, progress))
-    return create_run(options.out, with_run_limits(plan, options, config), {suite: items})
+    return with_run_limits(plan, options, config)

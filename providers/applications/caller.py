@@ -27,6 +27,8 @@ from typing import Any, BinaryIO
 from urllib.parse import quote
 
 _KEYWORDS = ("tools", "conversation")
+_NAMES_FOR_TEXT = ("question", "query", "text")
+_WHAT_IT_GETS = 'is given a list of messages, in which the question is messages[-1]["content"]'
 _READ = ("text", "sources", "tool_calls", "usage")
 # For what the user's code does at exit, such as sending its traces.
 SECONDS_TO_EXIT = 2.0
@@ -222,6 +224,12 @@ def _keywords_of(function: Callable[..., Any]) -> list[str]:
         raise UnfitError(
             f"must take the messages, and may take tools and conversation by keyword ({error})"
         ) from None
+    # Used as text, a list often raises nothing, and the replies would be scored.
+    first = next(iter(signature.parameters.values()))
+    if first.annotation in (str, "str") or (
+        first.annotation is first.empty and first.name in _NAMES_FOR_TEXT
+    ):
+        raise UnfitError(f"takes `{first.name}`, but {_WHAT_IT_GETS}. Call it `messages`, and read it so")
     return taken
 
 
@@ -266,7 +274,10 @@ def _raised(error: BaseException) -> str:
     status = None
     with suppress(Exception):
         status = getattr(error, "status_code", None) or getattr(error, "status", None)
-    return json.dumps({"error": _cause(error), "status": status if isinstance(status, int) else None})
+    cause = _cause(error)
+    if isinstance(error, AttributeError | TypeError) and re.search(r"""['"]list['"]|(not|got) list""", cause):
+        cause += f". The function {_WHAT_IT_GETS}"
+    return json.dumps({"error": cause, "status": status if isinstance(status, int) else None})
 
 
 def _cause(error: BaseException) -> str:

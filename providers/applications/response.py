@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
 import jmespath
@@ -58,6 +59,15 @@ class Paths:
             return self._compiled[name].search(value)
         except (ValueError, TypeError, ArithmeticError, RecursionError) as error:
             raise CallError(f"the path of {name} does not fit the response: {one_line(str(error))}") from None
+
+    def last_found(self, body: object) -> tuple[str, object]:
+        """The longest start of the reply's path that leads to something, and what that is."""
+        path = self.spec.reply
+        for step in reversed(list(re.finditer(r"[.\[|]", path))):
+            with suppress(ValueError, TypeError, ArithmeticError, RecursionError):
+                if found := jmespath.search(start := path[: step.start()].strip(), body):
+                    return start, found
+        return "", body
 
     def error_in(self, body: object) -> object:
         """What the body, or an object in it that holds the answer, says has gone wrong."""
@@ -138,7 +148,9 @@ class ResponseReader:
         return whole_reply(request, text, self._sources, self._calls.values(), usage)
 
     def _described(self) -> str:
-        last = self._last
+        path, last = self._paths.last_found(self._last)
+        if path:
+            return f"{'in whose last event' if self._is_stream else 'where'} {path} {_shape(last)}"
         if isinstance(last, dict):
             return f"{'whose last event' if self._is_stream else 'which'} has {keys_of(last)}"
         return "which is empty" if last is None else f"which is {one_line(text_of(last), 120)}"
@@ -242,6 +254,15 @@ class ResponseReader:
         if index is not None and (begun := self._calls.get(key)):
             call = ToolCall(begun.name, begun.arguments + call.arguments, begun.id)
         self._calls[key], self._latest[str(index)] = call, key
+
+
+def _shape(value: object) -> str:
+    """With nothing of its content, so that one fault reads the same for every item."""
+    if isinstance(value, dict):
+        return f"has {keys_of(value)}"
+    if isinstance(value, list):
+        return "is a list" + (f", whose first entry {_shape(value[0])}" if value else "")
+    return "is text" if isinstance(value, str) else "is a single value"
 
 
 def _error_event(words: str) -> UnusableError:

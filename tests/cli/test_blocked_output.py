@@ -66,7 +66,7 @@ def test_the_result_and_an_error_wait_for_their_reader(serve):
     assert finish(process).code == 4
     assert result.startswith('{"run": "out"') and result.endswith("}")
     assert said.startswith("Error: ") and "Key revoked" in said
-    assert advice == "Resume with: fire-tui resume out"
+    assert advice == "Put that right first. Resume with: fire-tui resume out"
 
 
 def test_stale_output_does_not_pile_up():

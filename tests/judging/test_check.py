@@ -137,3 +137,14 @@ def test_roscoe_converts_and_splits_by_question(published_data):
     assert len(train) + len(held) == 410
     assert 70 < len(held) < 140
     assert not {each.item.question for each in train} & {each.item.question for each in held}
+
+
+@pytest.mark.slow
+def test_the_calls_are_counted_beforehand_and_a_lenient_judge_is_called_so(serve):
+    server = serve(lambda call: verdict(min(call.number + 2, 5)))
+    counted = check(server, *PANEL, "--probe", "--dry-run").json
+    assert (counted["calls"], server.calls, Path("out").exists()) == (120, [], False)
+    ended = check(server, *PANEL, "--probe")
+    assert "120 calls: 5 rows x 4 samples (--judge-repeats) x 3 versions (--probe) x 2 judges." in ended.err
+    assert len(server.calls) == 120
+    assert "80% graded higher, 0% lower; the judge is too lenient" in fire("view", "out").out

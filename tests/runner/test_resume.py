@@ -28,6 +28,7 @@ def test_config_changes_limits_place_and_price_and_says_what_it_leaves():
     assert notes == [
         "The run keeps the limit that it began with, whatever fire.toml says.",
         "a keeps the temperature, extra_body.n that it began with, whatever fire.toml says.",
+        "To use the new settings, start a new run.",
     ]
 
 
