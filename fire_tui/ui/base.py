@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import sys
 from collections.abc import Iterator
 from functools import partial
 from typing import Any, ClassVar, TextIO, TypeVar
@@ -45,6 +46,7 @@ _ASCII = str.maketrans("─━╍│┃╭╮╰╯╱░▄▸·…●▏↓■
 
 
 _POLL_SECONDS = 0.02
+_THREAD_TURN_SECONDS = 0.0005
 
 
 class _TerminalStream(ForgivingStream):
@@ -151,6 +153,8 @@ class FireApp(App[Result]):
 
     def on_ready(self) -> None:
         gc.freeze()  # What is loaded stays for good, and walking it would hold up a key press.
+        # While a thread works out figures, the loop waits this long after each query or write of its own.
+        sys.setswitchinterval(_THREAD_TURN_SECONDS)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterator[SystemCommand]:
         for key_help in available_keys(screen):

@@ -10,6 +10,7 @@ from typing import Any, ClassVar
 from textual.binding import Binding, BindingType
 
 from fire_tui.report.batches import left_lines
+from fire_tui.report.language import chinese
 from fire_tui.report.pairing import Comparison
 from fire_tui.report.stream import ForgivingStream
 from fire_tui.stats.status import RunControl, RunView
@@ -109,6 +110,7 @@ class Dashboard(FireApp[None]):
         await asyncio.sleep(_PRELOAD_AFTER_SECONDS)
         for name in ("items.list_screen", "dashboard.episodes", "review.screen", "grading"):
             await asyncio.to_thread(import_module, f"fire_tui.ui.{name}")
+        await asyncio.to_thread(chinese)
         gc.freeze()
 
     def on_unmount(self) -> None:
