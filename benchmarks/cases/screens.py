@@ -71,7 +71,7 @@ ON_MANY_MODELS = [
     Press("L"),
     Press("L"),
     Press("t"),
-    Press("i", "Gold", "flipped"),
+    Press("i", "Items", "flipped"),
 ]
 ON_LONG_REPLIES = [
     Press(_ENTER, "Progress"),

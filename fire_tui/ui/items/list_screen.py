@@ -86,7 +86,8 @@ class FilterBar(Translated, Widget):
     def show(self, groups: Groups) -> None:
         always = (ALL, FLIPPED, BETTER, WORSE, self.chosen)
         self._counts = {name: len(keys) for name, keys in groups.items() if keys or name in always}
-        self.refresh(layout=True)
+        # Laying out draws the whole screen again, and is needed only where the filters take several lines.
+        self.refresh(layout=self.size.height != 1 or self.render().cell_len > self.size.width)
 
     def step(self, by: int) -> None:
         if names := list(self._counts):
@@ -183,25 +184,27 @@ class ItemsScreen(FireScreen[None]):
 
     def on_resize(self) -> None:
         self._preview.display = self.size.width >= _PREVIEW_FROM
-        self.call_after_refresh(self.relabel)
+        self.call_after_refresh(self.redraw)
 
     def relabel(self) -> None:
         super().relabel()
         _, model, suite, spot, _, _ = self._arguments
         self._search.placeholder = self.tr("Search ids, questions and replies")
-        self._line.cache_clear()
         if source := self._source:
             model = (
                 self.tr("{model} against {other}", model=model, other=source.baseline)
                 if source.baseline
                 else model
             )
-            self._heading.update(heading(source, self.rows.size.width, self.tr))
             self.rows.when_empty = self._why_empty() if self._groups else self.tr("Reading the run…")
         self._title.update(title_bar(model, suite, self._category or spot_name(spot, self.tr)))
         self._list.border_title = self.tr("Items")
         self.filters.refresh(layout=True)
         self.rows.refresh()
+
+    def redraw(self) -> None:
+        if self._source:
+            self._heading.update(heading(self._source, self.rows.size.width, self.tr), layout=False)
         self.on_item_list_moved()
 
     def follow(self) -> None:
@@ -256,13 +259,14 @@ class ItemsScreen(FireScreen[None]):
             self.call_after_refresh(self._show_preview)
 
     def on_screen_resume(self) -> None:
-        self.relabel()
+        self.on_item_list_moved()
 
     def _show_position(self) -> None:
         parts = [f"{self.rows.cursor + 1:,}/{len(self.rows.keys):,}"] if self.rows.keys else []
         if self._progress is not None:
             parts.insert(0, f"{self.tr('Searching…')} {self._progress:.0%}")
-        self._list.border_subtitle = " · ".join(parts)
+        if self._list.border_subtitle != (words := " · ".join(parts)):
+            self._list.border_subtitle = words
 
     def _why_empty(self) -> str:
         if self._progress is not None:
