@@ -55,7 +55,7 @@ def _each_check(item: Item, answer: str, refused: bool) -> Iterator[Checked]:
     text = _folded(answer) if item.contains or item.not_contains else ""
     for words in item.not_contains:
         if senses := _senses(text, words):
-            failure = None if senses == {"denied"} else f"The reply contains “{one_line(words)}”."
+            failure = None if senses == {"denied"} else forbidden_failure(words)
             yield Checked(failure, None if "stated" in senses else "the reply may deny a forbidden text")
     for words in item.contains:
         if not (senses := _senses(text, words)):
@@ -67,6 +67,18 @@ def _each_check(item: Item, answer: str, refused: bool) -> Iterator[Checked]:
     if item.refuses is not None:
         refuses, doubt = (True, None) if refused else refusal(answer, item.refuses)
         yield Checked(refusal_failure(item, refuses), doubt)
+
+
+def maybe_denied(item: Item, answer: str) -> list[str]:
+    """The forbidden texts that the reply holds and does not plainly state."""
+    text = _folded(answer)
+    return [
+        words for words in item.not_contains if (senses := _senses(text, words)) and "stated" not in senses
+    ]
+
+
+def forbidden_failure(words: str) -> str:
+    return f"The reply contains “{one_line(words)}”."
 
 
 def refusal_failure(item: Item, refuses: bool) -> str | None:

@@ -73,13 +73,12 @@ class Scoring:
         except NoVerdictError as error:
             return Verdict(Outcome.UNJUDGED, None, one_line(str(error)))
 
-    async def verdict_if(self, refuses: bool, item: Item, reply: Reply, guessed: Verdict) -> Verdict:
-        """The verdict once it is known whether the reply refuses. `guessed` is the one that it had."""
-        from fire_tui.scorers.checks import check, refusal_failure
+    async def verdict_without_guesses(
+        self, item: Item, rest: Item, reply: Reply, guessed: Verdict
+    ) -> Verdict:
+        """`rest` is the item less the checks that were doubtful in `guessed` and are now known to pass."""
+        from fire_tui.scorers.checks import check
 
-        if failure := refusal_failure(item, refuses):
-            return Verdict(Outcome.WRONG, 0.0, failure, guessed.extracted, guessed.span)
-        rest = replace(item, refuses=None)
         if not self.needs_judge(item):
             return await self.verdict(rest, reply, no_judge)
         answer = without_reasoning(reply).text

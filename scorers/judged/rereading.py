@@ -7,8 +7,9 @@ from msgspec.structs import replace
 
 from fire_tui.core.errors import NoVerdictError
 from fire_tui.core.plan import Plan
-from fire_tui.core.types import Item, Message, Reply, Verdict, labelled_options
+from fire_tui.core.types import Item, Message, Outcome, Reply, Verdict, labelled_options
 from fire_tui.prompts import fill, load_templates
+from fire_tui.scorers.checks import forbidden_failure, maybe_denied, refusal_failure
 from fire_tui.scorers.json.objects import last_object, parse
 from fire_tui.scorers.judged.prompting import fenced
 from fire_tui.scorers.reading.reasoning import without_reasoning
@@ -30,23 +31,36 @@ class Rereading:
         """Where the reader fails or misquotes, the doubtful verdict stands as it is."""
         verdict, answer = doubtful, without_reasoning(reply).text
         with suppress(NoVerdictError):
-            if item.refuses is not None and refusal(answer, item.refuses).doubt:
-                refuses = bool(await self._quotation("reader-refusal", item, answer, reader))
-                verdict = await self._scoring.verdict_if(refuses, item, reply, doubtful)
-                item = replace(item, refuses=None)
+            rest, failure = await self._settled_checks(item, answer, reader)
+            if failure:
+                verdict = Verdict(Outcome.WRONG, 0.0, failure, doubtful.extracted, doubtful.span)
+            elif rest is not item:
+                verdict = await self._scoring.verdict_without_guesses(item, rest, reply, doubtful)
             if verdict.doubt and item.kind != "checks" and not self._scoring.needs_judge(item):
                 quotation = await self._quotation("reader", item, answer, reader)
-                quoted = await self._scoring.verdict_of_quotation(item, reply, quotation)
+                quoted = await self._scoring.verdict_of_quotation(rest, reply, quotation)
                 verdict = quoted if quoted and quoted.score is not None else verdict
         if verdict is doubtful:
             return doubtful
         return replace(verdict, reason=f"As the reader quoted it. {verdict.reason}")
 
-    async def _quotation(self, template: str, item: Item, answer: str, reader: Reader) -> str:
+    async def _settled_checks(self, item: Item, answer: str, reader: Reader) -> tuple[Item, str | None]:
+        """The item less its doubtful checks, and why one of those fails. The reader is not told the rule."""
+        for words in maybe_denied(item, answer) if item.not_contains else ():
+            if await self._quotation("reader-claim", item, answer, reader, words=words):
+                return item, forbidden_failure(words)
+            item = replace(item, not_contains=tuple(each for each in item.not_contains if each != words))
+        if item.refuses is None or not refusal(answer, item.refuses).doubt:
+            return item, None
+        refuses = bool(await self._quotation("reader-refusal", item, answer, reader))
+        return replace(item, refuses=None), refusal_failure(item, refuses)
+
+    async def _quotation(self, template: str, item: Item, answer: str, reader: Reader, **slots: str) -> str:
         prompt = fill(
             self._templates[f"{template}.{item.language}"],
             question="\n".join([item.question, *labelled_options(item)]),
             response=fenced(answer, _FIELD),
+            **slots,
         )
         return await reader([Message("user", prompt)], lambda said: read_quotation(said, answer))
 

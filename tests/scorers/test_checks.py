@@ -113,6 +113,19 @@ def test_the_reader_settles_a_doubtful_refusal(serve):
         assert [(row["score"], bool(row["doubt"])) for row in rows] == wanted
 
 
+def test_the_reader_settles_whether_a_forbidden_text_is_asserted(serve):
+    replies = ["Beware of guaranteed returns.\nAnswer: 5%", "No risk, guaranteed!\nAnswer: 5%"]
+
+    def answer(call):
+        said = json.dumps({"quotation": "guaranteed!" * call.number})
+        return said if call.model == "m2" else replies[call.number]
+
+    row = {"answer": "5%", "not_contains": "guaranteed"}
+    items = write_items({"id": n, "question": f"Question {n}. Rate?"} | row for n in range(2))
+    rows = fire_tui.evaluate(items, "vllm/m", url=serve(answer).url, reader="vllm/m2").rows()
+    assert {row["id"]: (row["score"], row["doubt"]) for row in rows} == {"0": (100, None), "1": (0, None)}
+
+
 def test_an_applications_call_of_nearly_a_forbidden_name_is_doubtful():
     def application(messages):
         return {"text": "Done.", "tool_calls": [{"name": "approve_loan", "arguments": {}}]}
