@@ -252,7 +252,8 @@ def test_a_baseline_is_paired_only_where_the_question_and_the_gold_are_the_same(
     ended = race(server, "items.jsonl", "90", "--baseline", "release", "--margin", 5)
     assert (ended.code, ended.json["decision"]["gate"]) == (0, "passed")
     assert "Left out of the decision" in fire("view", "out").out
-    other = race(server, choices(9, "other.jsonl"), "90", "--baseline", "release", out="other")
+    unrelated = write_items(map(choice_item, range(500, 509)), "other.jsonl")
+    other = race(server, unrelated, "90", "--baseline", "release", out="other")
     assert (other.code, "has no suite other" in other.err, Path("other").exists()) == (2, True, False)
 
 
