@@ -14,6 +14,7 @@ from fire_tui.core.plan import ModelSpec, Plan, SuiteSpec
 from fire_tui.core.types import Item, Message, Outcome, Place, Reply, Verdict
 from fire_tui.store.calls import Saved
 from fire_tui.store.create import create_run
+from fire_tui.store.database import FILE_NAME
 from fire_tui.store.follow import StoredRun
 from fire_tui.store.reader import RunReader
 
@@ -59,6 +60,10 @@ def _finished_run(bench: Bench, count: int, reasoning_bytes: int) -> tuple[Path,
 
     plan = Plan((ModelSpec(_MODEL, "vllm", _MODEL),), (SuiteSpec(_SUITE),))
     create_run(folder, plan, {_SUITE: items}, history).close()
+    # A large file may have left the system's cache while it was written, and the disk would then be timed.
+    with (folder / FILE_NAME).open("rb") as file:
+        while file.read(1 << 20):
+            pass
     return folder, exam.count
 
 
