@@ -137,17 +137,17 @@ class Client:
         pending, task = Pending(request, label, record, self._calls), asyncio.current_task(self._loop)
         assert task
         pending.task = task
-        visit = self._cache.visit(request, label)
+        cache_use = self._cache.use_for(request, label)
         try:
-            if visit:
-                pending.visit = visit
-                await visit.wait_for_leader()
+            if cache_use:
+                pending.cache_use = cache_use
+                await cache_use.wait_for_leader()
             return await self._in_slot(pending)
         except TransientError as error:
             return await self._retry(pending, error)
         finally:
-            if visit:
-                visit.step_aside()
+            if cache_use:
+                cache_use.stop_leading()
             self.others.open -= 1
 
     async def _retry(self, pending: Pending, first_error: TransientError) -> Reply:
@@ -182,7 +182,7 @@ class Client:
 
     async def _in_slot(self, pending: Pending) -> Reply:
         while True:
-            home = pending.visit.home if pending.visit else None
+            home = pending.cache_use.home if pending.cache_use else None
             endpoint = await self.pool.acquire(pending.was_rate_limited, pending.beyond_context, home)
             try:
                 if self.is_lost:
@@ -250,14 +250,14 @@ class Client:
         attempt.started = self._clock()
         # An item that others have passed says nothing of the server by failing again.
         pending.at_address = endpoint.sending(attempt.started, counts=not self.others.have_passed(pending))
-        visit, server = pending.visit, endpoint.provider.url
-        request = visit.sending(pending.request, endpoint, attempt) if visit else pending.request
+        cache_use, server = pending.cache_use, endpoint.provider.url
+        request = cache_use.sending(pending.request, endpoint, attempt) if cache_use else pending.request
         try:
             reply = await self._in_flight.send(pending, endpoint, request, attempt, self.spec.timeout)
             reply = self.checks.accept(request, reply, attempt, first_try=not pending.errors, server=server)
         except (CallError, ForbiddenError) as error:
-            if visit:
-                visit.failed(endpoint, attempt, self.pool.endpoints)
+            if cache_use:
+                cache_use.failed(endpoint, attempt, self.pool.endpoints)
             self.counts.add_error(error, self._clock())
             raise self._failures.learn(error, endpoint, pending, attempt) from None
         except RejectedError as error:
@@ -265,8 +265,8 @@ class Client:
         if reply.finish == "length" and self._is_cut_by_context(reply, endpoint):
             attempt.waste = reply
             raise to_larger_context(pending, endpoint)
-        if visit:
-            visit.answered(endpoint, reply)
+        if cache_use:
+            cache_use.answered(endpoint, reply)
         seconds = self._seconds(attempt)
         endpoint.answered(pending.at_address)
         endpoint.latencies.append(seconds)

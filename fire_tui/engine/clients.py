@@ -72,13 +72,15 @@ class Clients:
             limiter, has_replied = limiters[_account(spec)], weights is not None
             identity = Identity(spec, weights or "", store.served_names(role, spec.name))
             checks = ReplyChecks(spec, identity, must_close=store.plan.count_failed_as_zero)
-            fare = others(role, spec, has_replied)
+            other_items = others(role, spec, has_replied)
             kind: Callable[..., Client] = Client
             if (role, spec.name) in batched:
                 from fire_tui.engine.batches.client import BatchClient
 
                 kind = partial(BatchClient, store=store)
-            made = kind(role, spec, providers, limiter, in_flight, self.budget, checks, has_replied, fare)
+            made = kind(
+                role, spec, providers, limiter, in_flight, self.budget, checks, has_replied, other_items
+            )
             if extras := store.fact(f"billed {role} {spec.name}", Extras):
                 made.pricing.allow_for(extras)
             return made

@@ -44,7 +44,7 @@ class _Prefix:
     """What is known of one beginning. The values stay on the class until they change."""
 
     unsent = 0  # open calls that have it and are still to be sent
-    leader: "Visit | None" = None  # the call that is about to cache it
+    leader: "CacheUse | None" = None  # the call that is about to cache it
     warm_until = 0.0
     marks: tuple[Mark, ...] = ()  # with which it was cached: a provider may match block by block
     home: Endpoint | None = None
@@ -80,14 +80,14 @@ class PromptCache:
         self._could: Counter[int] = Counter()
         self._did: Counter[int] = Counter()
 
-    def visit(self, request: Request, label: str) -> "Visit | None":
+    def use_for(self, request: Request, label: str) -> "CacheUse | None":
         """None where the request has nothing to gain."""
         if self._episodes and (before := self._episodes.pop(request.conversation, None)):
             self._did[before.turn] += not before.has_calls
-            return Visit(self, request, [], before)
+            return CacheUse(self, request, [], before)
         if self._follows_prefixes and may_be_cached(request):
-            return Visit(self, request, list(self._cuts(request, label)), None)
-        return Visit(self, request, [], None) if request.goes_on else None
+            return CacheUse(self, request, list(self._cuts(request, label)), None)
+        return CacheUse(self, request, [], None) if request.goes_on else None
 
     def is_likely_to_go_on(self, turn: int) -> bool:
         return self._did[turn] + 1 >= _BREAK_EVEN * (self._could[turn] + 1)
@@ -114,7 +114,7 @@ class PromptCache:
             yield _Cut(mark, size, prefix)
 
 
-class Visit:
+class CacheUse:
     """One call's dealings with the cache, over all its attempts."""
 
     def __init__(
@@ -178,14 +178,14 @@ class Visit:
     def failed(self, endpoint: Endpoint, attempt: Attempt, replicas: Sequence[Endpoint]) -> None:
         if attempt.events and self._cuts and not self._has_begun:
             self._begin(endpoint)
-        self.step_aside()
+        self.stop_leading()
         self._failures += 1
         if self.home and self._failures % _TRIES_AT_HOME == 0:
             others = (each for each in replicas if each is not endpoint and each.down_since is None)
             self.home = min(others, key=lambda each: each.in_flight, default=endpoint)
 
-    def step_aside(self) -> None:
-        """It leads no longer, so that a call that keeps failing holds up no other."""
+    def stop_leading(self) -> None:
+        """Also after a failure, so that a call that keeps failing holds up no other."""
         self._count_as_sent()
         if self._look:
             self._look.cancel()
@@ -196,7 +196,7 @@ class Visit:
             if not (follower := self._followers.pop(0)).done():
                 follower.set_result(None)
 
-    def _find_leader(self) -> "Visit | None":
+    def _find_leader(self) -> "CacheUse | None":
         """It takes the lead itself for whatever is longer than that one's."""
         warm = self._warm()
         for cut in reversed(self._cuts):
@@ -247,7 +247,7 @@ class Visit:
                     prefix.home, prefix.followers = endpoint, 0
                 prefix.warm_until = now + _WARM_SECONDS
                 prefix.marks = tuple(each for each in marks if each <= mark)
-        self.step_aside()
+        self.stop_leading()
 
 
 def marked(request: Request, marks: Iterable[Mark]) -> Request:

@@ -19,7 +19,7 @@ from fire_tui.engine.budget import CallRecord
 from fire_tui.store.calls import ReplyKey
 
 if TYPE_CHECKING:
-    from fire_tui.engine.prompt_cache import Visit
+    from fire_tui.engine.prompt_cache import CacheUse
 
 # An item that is told to come back later than this is left for `resume`.
 LONGEST_RETRY_AFTER_SECONDS = 900.0
@@ -49,7 +49,7 @@ class Pending:
     billed = 0  # failed attempts that may have been billed
     lost = 0  # attempts that were given up for their silence
     beyond_context = 0  # it needs an address whose context is larger than this
-    visit: "Visit | None" = None  # where it has to do with a prefix cache
+    cache_use: "CacheUse | None" = None  # where it has to do with a prefix cache
     # The latest attempt's numbers: among the model's, the account's and its address's.
     serial = at_account = at_address = 0
     _patience = 1.0

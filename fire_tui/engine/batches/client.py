@@ -167,8 +167,8 @@ class BatchClient(Client):
         provider = self.api_at("", False).provider
         for_tools = provider.for_request(request) is not provider
         api = self.api_at("", for_tools)
-        visit = self._cache.takes_marks and self._cache.visit(request, label)
-        marks = await visit.marks_in_batch(self.pool.endpoints[0]) if visit else ()
+        cache_use = self._cache.takes_marks and self._cache.use_for(request, label)
+        marks = await cache_use.marks_in_batch(self.pool.endpoints[0]) if cache_use else ()
         body, sent = api.provider.whole_body(marked(request, marks) if marks else request)
         if len(body) > api.most_line_bytes:
             return await self._live(which, request, label, record)
