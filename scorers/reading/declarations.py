@@ -12,9 +12,9 @@ from fire_tui.scorers.verdicts import Span
 CUES = ("answer", "result", "choose", "thus")
 LINK = '(?:[ ,"]*+@link)'
 LEADING = r"[\s:•✅👉,]*+"
-_CUE = (
-    "(?:" + "|".join(f"(?P<{cue}>@{cue})" for cue in CUES) + f")(?P<link>{LINK}{{0,6}}+)|(?P<heading>^#### )"
-)
+_ANY_CUE = "|".join(f"(?P<{cue}>@{cue})" for cue in CUES)
+# No cue begins inside an English word, or at a space or a digit. Skipping those halves the time.
+_CUE = rf"(?<![A-Za-z](?=[ -~]))(?![ \d])(?:(?:{_ANY_CUE})(?P<link>{LINK}{{0,6}}+)|(?P<heading>^#### ))"
 _BETWEEN_BOXES = r"(?:[ ,;]|@and|@or|\b\w(?:_\w)? ?=)*+"
 _MOST_CUES = 60
 _LONGEST_SENTENCE = 400
