@@ -9,9 +9,11 @@ from pathlib import Path
 import pytest
 from textual import events
 
+import fire_tui
 from fire_tui.core.types import ToolCall
 from fire_tui.stats.status import Activity, RequestView, Status
 from fire_tui.ui.dashboard import app as module
+from tests.items import choices
 from tests.report.runs import mixed_run
 from tests.ui.screen import shown, until
 
@@ -162,6 +164,30 @@ def test_a_real_terminal_is_restored_and_a_closed_one_blocks_nothing(closed):
             while not closed and b"\x1b[?1049l" not in output:
                 output += terminal.read(65536)
             assert child.wait(120) == 7
+    finally:
+        child.kill()
+        child.wait()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+@pytest.mark.slow
+def test_view_ends_when_its_terminal_closes_without_a_signal(serve):
+    fire_tui.evaluate(choices(2), "vllm/m", url=serve().url, out="run")
+    ours, theirs = os.openpty()
+    child = subprocess.Popen(
+        [sys.executable, "-m", "fire_tui", "view", "run"],
+        env=os.environ | {"TERM": "xterm-256color"},
+        stdin=theirs,
+        stdout=theirs,
+        stderr=theirs,
+    )
+    os.close(theirs)
+    try:
+        with os.fdopen(ours, "rb", buffering=0) as terminal:
+            output = b""
+            while b"Quit" not in output:
+                output += terminal.read(65536)
+        assert child.wait(60) == 130
     finally:
         child.kill()
         child.wait()
