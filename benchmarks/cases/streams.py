@@ -35,6 +35,8 @@ def from_replicas(streams: int, bench: Bench) -> Iterator[Figure]:
     behaviour = Behaviour(filler_chunks=tokens, chunk_gap=1 / _TOKENS_A_SECOND)
     with ExitStack() as stack:
         servers = [stack.enter_context(Server(behaviour)) for _ in range(_REPLICAS)]
+        for server in servers:
+            server.give_way()
         ended = fire(bench.new_folder(), *run_arguments(items, [each.url for each in servers], streams))
         seconds = time.monotonic() - min(filter(None, (each.counts().first_call_at for each in servers)))
     rate = items.count * tokens / seconds

@@ -1,5 +1,6 @@
 """A case's handle on a server."""
 
+import os
 import subprocess
 import sys
 from typing import Self
@@ -21,6 +22,10 @@ class Server:
         self._process.stdin.write(b"\n")
         self._process.stdin.flush()
         return msgspec.json.decode(self._read_line(), type=Counts)
+
+    def give_way(self) -> None:
+        """It gets only the CPU that the client leaves, as if it were on another machine."""
+        os.setpriority(os.PRIO_PROCESS, self._process.pid, 19)
 
     def kill(self) -> None:
         with self._process:

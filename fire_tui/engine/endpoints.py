@@ -218,11 +218,13 @@ class Pool:
     def _raise_ramp_soon(self) -> None:
         if not self._ramp_is_rising:
             self._ramp_is_rising = True
-            self._loop.call_later(_RAMP_STEP_SECONDS, self._raise_ramp)
+            self._loop.call_later(_RAMP_STEP_SECONDS, self._raise_ramp, self._loop.time())
 
-    def _raise_ramp(self) -> None:
+    def _raise_ramp(self, since: float) -> None:
+        """By the clock, since thousands of streams make every timer late."""
         self._ramp_is_rising = False
-        self._ramp += 1 + self.ceiling // _RAMP_MOST_STEPS
+        steps = max(int((self._loop.time() - since) / _RAMP_STEP_SECONDS), 1)
+        self._ramp += 1 + steps * (self.ceiling // _RAMP_MOST_STEPS)
         self._admit()
 
 
