@@ -73,12 +73,14 @@ class _Matcher:
     def keys(self, db: Database, keys: Sequence[int]) -> list[int]:
         found: set[int] = set()
         with db.explaining_damage(), transaction(db.connection, "DEFERRED"):
-            if self._query.questions:
-                rows = db.stream(f"key, CAST(body AS BLOB) FROM items WHERE key IN {_listed(keys)}")
-                found.update(key for key, body in rows if self._in_item(db, body))
-            for key, body in self._replies(db, [key for key in keys if key not in found]):
+            for key, body in self._replies(db, keys):
                 if key not in found and self._in_reply(db, body):
                     found.add(key)
+            # Second, since a word of our instruction or of a field's name has every item decoded.
+            if self._query.questions:
+                left = _listed([key for key in keys if key not in found])
+                rows = db.stream(f"key, CAST(body AS BLOB) FROM items WHERE key IN {left}")
+                found.update(key for key, body in rows if self._in_item(db, body))
         return sorted(found)
 
     def _in_item(self, db: Database, body: bytes) -> bool:
