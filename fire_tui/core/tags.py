@@ -48,6 +48,8 @@ _EXPONENT_OR_WHOLE = lazy_pattern(r"-?(?:\d(?:\.\d+)?[eE][-+][01]?\d|(?:0|[1-9]\
 _YEAR_LAST = lazy_pattern(r"(\d\d?)[-/.](\d\d?)[-/.](\d{4})", re.ASCII)
 _NAMED_MONTH = lazy_pattern(r"(?:(\d\d?)[ -])?([A-Za-z]{3})[a-z]{0,6}(?: (\d\d?),)?[ -](\d{4})", re.ASCII)
 _SEPARATOR = lazy_pattern(r"\s*[;|,、]\s*")
+# Gives a number or a date in the standard form, or None where the value is not of its kind.
+_Locale = Callable[[str], str | None]
 
 
 def tags_of(own: Mapping[str, Any], place: Place, language: str, kind: str) -> dict[str, Any]:
@@ -130,6 +132,7 @@ class Tags:
             self._add(tags, keys, "")
         self.keys.sort()
         self._found: dict[tuple[str, str], Tag] = {}
+        self._locales: dict[str, _Locale | None] = {}  # by name, once its items are grouped
 
     def _add(self, tags: Mapping[str, Any], keys: Sequence[int], prefix: str) -> None:
         for name, value in tags.items():
@@ -186,7 +189,11 @@ class Tags:
             for spelling in _spellings(text):
                 by_spelling[spelling] += keys
         same = defaultdict[str, dict[str, list[int]]](dict)
-        for spelling, keys in _in_standard_form(_split(by_spelling)).items():
+        written = _split(by_spelling)
+        locale = self._locales[name] = _locale_of(list(filter(None, written)))
+        if locale or any(map(_EXPONENT_OR_WHOLE.fullmatch, written)):
+            written = _regrouped(written, lambda value: [_in_standard_form(value, locale)])
+        for spelling, keys in written.items():
             same[spelling.casefold()][spelling] = keys
         groups = dict(_commonest(each) for folded, each in same.items() if folded)
         blank = set(self.keys).difference(*groups.values())
@@ -207,13 +214,18 @@ class Tags:
             and sum(len(keys) for _, keys in cells) == len(self.keys)
         )
 
+    def in_standard_form(self, name: str, typed: str) -> str:
+        """A number or a date that is typed as this tag's column writes them."""
+        return _in_standard_form(_spelling(typed), self._locales.get(self.get(name).name))
+
     def where(self, name: str, typed: str) -> list[int]:
         """The items with this value, as it is written or as a band or a period."""
         for grain in ("each", "", *_PERIODS):
             with suppress(InputError):
                 tag = self.get(f"{name}:{grain}" if grain else name)
-                if (value := tag.value_named(typed)) is not None:
-                    return tag.groups[value]
+                for each in (typed, self.in_standard_form(name, typed)):
+                    if (value := tag.value_named(each)) is not None:
+                        return tag.groups[value]
         return []
 
 
@@ -246,19 +258,25 @@ def _split(groups: dict[str, list[int]]) -> dict[str, list[int]]:
     return _regrouped(groups, lambda text: lists.get(text, [text]))
 
 
-def _in_standard_form(groups: dict[str, list[int]]) -> dict[str, list[int]]:
-    """Numbers and dates as other locales write them, where the column as a whole shows what is meant."""
-    values = list(filter(None, groups))
-    day_first, month_first = (_mostly(values, partial(_year_last, day_at=at)) for at in (1, 2))
+def _locale_of(values: Sequence[str]) -> _Locale | None:
+    """For numbers and dates as other locales write them, where the column as a whole shows what is meant."""
+    orders = [partial(_year_last, day_at=at) for at in (1, 2)]
+    day_first, month_first = (len(_mostly(values, order)) for order in orders)
     # Where no part is over 12, either could be the month, and the values stay as they are.
-    days = max(day_first, month_first, key=len) if len(day_first) != len(month_first) else {}
-    found = days or _mostly(values, _named_month)
+    if day_first != month_first:
+        return orders[month_first > day_first]
+    if _mostly(values, _named_month):
+        return _named_month
     odd = (each for each in values if "," in each and not _NUMBER.fullmatch(each))
-    if not found and any(map(_DECIMAL_COMMA.fullmatch, odd)):
-        found = _mostly(values, _decimal_comma)
-    for value in filter(_EXPONENT_OR_WHOLE.fullmatch, values):
-        found.setdefault(value, f"{Decimal(value).normalize():f}")
-    return _regrouped(groups, lambda value: [_spelling(found.get(value, value))]) if found else groups
+    if any(map(_DECIMAL_COMMA.fullmatch, odd)) and _mostly(values, _decimal_comma):
+        return _decimal_comma
+    return None
+
+
+def _in_standard_form(value: str, locale: _Locale | None) -> str:
+    if locale and (read := locale(value)):
+        return _spelling(read)
+    return f"{Decimal(value).normalize():f}" if _EXPONENT_OR_WHOLE.fullmatch(value) else value
 
 
 def _year_last(value: str, day_at: int) -> str | None:

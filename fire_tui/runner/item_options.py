@@ -63,6 +63,12 @@ def _meeting(tags: Tags, name: str, sign: str, value: str) -> set[int]:
     if sign not in _BOUNDS:
         equal = set(tags.where(name, value))
         return equal if sign == "=" else set(tags.keys) - equal
+    typed, value = value, tags.in_standard_form(name, value)
+    if "." in typed and number_in(typed) not in (None, number_in(value)):
+        raise InputError(
+            f"--where {one_line(name)}{sign}{typed} is unclear, since that column has decimal commas. "
+            f"Write {value} or {typed.replace('.', ',')}."
+        )
     read: Callable[[str], Any] = day_in if day_in(value) else number_in
     if (bound := read(value)) is None:
         raise InputError(f"--where {one_line(name)}{sign} needs a number, or a date such as 2025-03-31.")

@@ -4,10 +4,17 @@ import pytest
 
 from fire_tui.core.errors import InputError
 from fire_tui.core.tags import Tag, Tags, crossed, require_tags
+from fire_tui.core.types import Item
+from fire_tui.runner.item_options import subsets
 
 
 def tags(values, name="x"):
     return Tags(({name: value}, [key]) for key, value in enumerate(values))
+
+
+def chosen(values, condition):
+    items = [Item(str(key), "number", "?", "1", tags={"x": value}) for key, value in enumerate(values)]
+    return [item.id for item in subsets({"s": lambda: items}, [condition])["s"]()]
 
 
 @pytest.mark.parametrize(
@@ -34,6 +41,39 @@ def tags(values, name="x"):
 )
 def test_values_as_people_write_them(values, groups):
     assert list(tags(values).get("X ").groups.items()) == list(groups.items())
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        ["13/04/2024", "01/02/2024"],
+        ["4/13/2024", "1/2/2024"],
+        ["13 Apr 2024", "March 2, 2024"],
+        ["1.234,5", "9.000", "7,25", "9"],
+        ["1,234", "9.000", "2.5E+03"],
+    ],
+)
+def test_a_value_is_found_as_its_cell_has_it_and_as_it_is_shown(values):
+    column = tags(values)
+    assert [column.where("x", value) for value in values] == [[key] for key in range(len(values))]
+    assert all(column.where("x", shown) == keys for shown, keys in column.get("x").groups.items())
+
+
+@pytest.mark.parametrize(
+    ("values", "condition"),
+    [
+        (["7,25", "950,5", "9.000"], "x>=950,75"),
+        (["13/04/2024", "20/04/2024", "02/05/2024"], "x>=01/05/2024"),
+    ],
+)
+def test_a_bound_is_read_as_its_column_is(values, condition):
+    assert chosen(values, condition) == ["2"]
+
+
+def test_a_bound_that_may_be_thousands_or_a_decimal_is_refused():
+    with pytest.raises(InputError, match="Write 5000 or 5,000"):
+        chosen(["7,25", "950,5", "9.000"], "x>=5.000")
+    assert chosen(["7.25", "4.5"], "x>=5.000") == chosen(["7,25", "4,5"], "x>=5.5") == ["0"]
 
 
 def test_amounts_go_in_bands_and_days_in_periods_unless_each_is_asked_for():
