@@ -42,8 +42,8 @@ def with_cells_split(row: Row, columns: list[tuple[str, str]]) -> Row:
 
 
 def _texts(cell: str, field: str) -> list[str] | None:
-    """None where the cell is one text, a JSON list or one text a line."""
-    if "\n" in cell or (cell.startswith("[") and isinstance(literal_of(cell), list)):
+    """None where the cell is empty, or is one text, a JSON list or one text a line."""
+    if not cell or "\n" in cell or (cell.startswith("[") and isinstance(literal_of(cell), list)):
         return None
     if field == "other_answers":  # A comma is common inside an answer, and a formula may hold anything.
         return None if re.search(r"[\\({\[]", cell) else _parts(_SEMICOLON, cell)

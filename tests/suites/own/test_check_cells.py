@@ -73,6 +73,15 @@ def test_a_json_string_is_one_text_and_a_mapped_column_is_a_cell():
     assert (item.not_contains, item.other_answers) == (("maybe", "perhaps"), ("Fed", "the Board"))
 
 
+@pytest.mark.parametrize("field", ["contains", "not_contains"])
+def test_an_empty_cell_is_no_check_of_its_own(field):
+    [item] = load(table({"question": "Send it.", field: "", "must_call": "transfer"}))
+    assert item.must_call == (ExpectedCall("transfer"),)
+    table(ROW | {field: ""})
+    Path("a.toml").write_text(f'data = "a.csv"\n{field} = ["guaranteed"]')
+    assert getattr(load("a.toml")[0], field) == ("guaranteed",)
+
+
 @pytest.mark.parametrize(
     ("column", "value", "field"),
     [
