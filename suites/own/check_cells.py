@@ -96,6 +96,7 @@ _RULES = (*CHECK_FIELDS, *CALL_FIELDS)
 _WATCHED = (*_RULES, "answer", "other_answers", "tolerance", "rubric", "system", "context")
 # Words in their own right, though they are close to a field's name.
 _OTHER_WORDS = re.compile(r"contents?|contests?|systems|refuse[dr]|matche[dr]|[^m]atches|marches|rubrics")
+_LETTERED = re.compile(r"[\s_-][A-Za-z]\Z")
 _MUST, _NOT = "(?:must|should|shall|必须|应当?|需要?)", "(?:not|nt|never)"
 _MUST_NOT = (
     f"(?:(?:must|should|shall|do|does|can|may)?{_NOT}|forbid(?:den)?|banned|prohibited|不[得能应可]?|禁止)"
@@ -123,6 +124,8 @@ def field_meant(column: str) -> str:
         return numbered
     if worded := next((field for field, form in _OTHER_WORDINGS.items() if re.fullmatch(form, name)), ""):
         return worded
+    if field_of(_LETTERED.sub("", column)):  # `answer_a` is no slip for `answers`.
+        return ""
     watched = ((known, field) for known, field in FIELD_OF.items() if field in _WATCHED)
     return next((field for known, field in watched if _is_misspelt(name, known)), "")
 

@@ -120,6 +120,11 @@ def test_columns_that_only_resemble_a_field_stay_tags_with_a_short_notice(caplog
     assert caplog.messages[-1].endswith('If the model should read "Case", name it context.')
 
 
+def test_lettered_columns_are_tags_where_the_row_lacks_the_field():
+    own = {"answer_a": "Buy.", "Answer B": "Sell.", "context-b": "Retail"}
+    assert one({"question": "Advise.", "rubric": "Names the risks."} | own).tags == own
+
+
 def test_what_can_only_be_a_tools_name_is_a_call_beside_an_answer():
     [item] = load(table(ROW | {"must_call": "get_limit, escalate"}))
     assert item.must_call == (ExpectedCall("get_limit"), ExpectedCall("escalate"))
