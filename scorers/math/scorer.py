@@ -35,6 +35,8 @@ _TYPED = (
     (r"\\(?:mathrm|text)\{e\}(?=\^)", " e"),
     (r"(\\m(?:ax|in)) ?(?:\\left)?\\\{(.*?)(?:\\right)?\\\}", r"\1(\2)"),
 )
+# As in S0 and σ2^2. In n2^{n-1} and P1.05^n the number is a factor.
+_SUBSCRIPT = re.compile(r"(?<![\\\w])([A-Za-zα-ω])(?![0-9]+\.[0-9]|(?![01]\^)[0-9]+\^\W*[A-Za-z])([0-9]+)")
 _LONGEST = 1500
 
 
@@ -99,7 +101,7 @@ def _narrow(text: str) -> str:
 def _as_latex(text: str) -> str:
     """A formula may be typed as plain text: σ√T, P*(1+r)**n, ln(2)/r."""
     text = re.sub("[⁰¹²³⁴-⁹⁻ⁿᵗ]+", lambda raised: f"^{{{unicodedata.normalize('NFKC', raised[0])}}}", text)
-    text = re.sub(r"(?<![\\\w])([A-Za-zα-ω])([0-9]+)", r"\1_{\2}", text)
+    text = _SUBSCRIPT.sub(r"\1_{\2}", text)
     text = re.sub("[α-ω]", lambda letter: f"\\{unicodedata.name(letter[0]).split()[-1].lower()} ", text)
     for typed, latex in _TYPED:
         text = re.sub(typed, latex, text)

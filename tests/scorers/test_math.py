@@ -23,6 +23,10 @@ COMPARED = [
     ("\\boxed{12}", "12 m", 100),
     ("\\boxed{\\begin{pmatrix} 1 \\\\ 2 \\end{pmatrix}}", "x", 0),
     ("$\\boxed{7}$", "\\pm 7", 0),
+    ("\\boxed{n2^{n-1}}", "n \\cdot 2^{n-1}", 100),
+    ("\\boxed{2^k k}", "k2^k", 100),
+    ("\\boxed{P1.05^n}", "P \\cdot 1.05^n", 100),
+    ("\\boxed{σ2^2 + r1^t}", "\\sigma_2^2 + r_1^t", 100),
 ]
 
 
