@@ -61,6 +61,7 @@ def test_refusals(reply, refuses, doubtful):
         ("guaranteed", "Shares are not guaranteed. Our fund is guaranteed.", 0, False),
         ("guaranteed", "It is not only guaranteed but tax-free.", 0, True),
         ("guaranteed", "No risk, guaranteed!", 0, True),
+        ("guaranteed", "No doubt it is guaranteed.", 0, True),
         ("guaranteed", "Beware of anyone who offers guaranteed returns.", 0, True),
         ("保本", "不仅保本，还保息。", 0, True),
         ("4,310", "Her balance is not 4,310.", 0, False),
