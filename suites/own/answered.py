@@ -20,7 +20,9 @@ from fire_tui.suites.formats.files import data_files, read_parts, row_error
 from fire_tui.suites.formats.headers import plain_name
 from fire_tui.suites.formats.rows import Row, RowError, is_blank, literal_of, shown, structure_of, text_of
 from fire_tui.suites.layout import Layout, no_fields
+from fire_tui.suites.own.check_cells import check_spelling, field_meant
 from fire_tui.suites.own.exported import Exchange, as_offered, item_fields, read_exchange
+from fire_tui.suites.own.items import USER_ITEMS
 from fire_tui.suites.prompter import Prompter
 from fire_tui.suites.published.results import is_result, read_result
 from fire_tui.suites.reading import read_items, recognise
@@ -132,6 +134,8 @@ class _AnsweredRows:
         if ours.get("suite") in _EXACT_SUITES:
             rest.setdefault("exact", True)
         self._layout = self._layout or recognise(rest)
+        if self._layout is USER_ITEMS and not facts:
+            check_spelling(rest, [(name, field) for name in rest if (field := field_meant(name))])
         item = self._layout.read(rest, prompter)
         if has_transcript:
             item = as_offered(item, facts)
