@@ -64,7 +64,7 @@ def ready_to_work(
     `named` is what the user gave just now. No code is run but what it names.
     """
     store.begin(plan)
-    held_up = _held_up_in_race(store, plan) if retry and plan.until_decided else []
+    racing = _held_up_in_race(store, plan) if retry and plan.until_decided else []
     if retry:
         store.reopen_unscored()
     totals = stored_totals(store, plan)
@@ -73,6 +73,8 @@ def ready_to_work(
         from fire_tui.engine.race import save_stops
 
         save_stops(store, totals, totals.race)
+        if not totals.race.ending:  # One that is at its stop is asked again once the others catch up.
+            racing = totals.race.remaining
     unfinished = {name for name in plan.subjects if (tally := totals.overall(name)).done < tally.planned}
 
     def has_unasked(model: str) -> bool:
@@ -84,7 +86,7 @@ def ready_to_work(
     def is_needed(role: Role, spec: ModelSpec) -> bool:
         if (role, spec.name) in in_batches:
             return True
-        if role != "model" or plan.precision is not None or spec.name in held_up:
+        if role != "model" or plan.precision is not None or spec.name in racing:
             return bool(unfinished)
         # A model that has given all its replies may be gone by now; only the judge is then needed.
         has_later_turns = solver is not ask_once and plan.step is None

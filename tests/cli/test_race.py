@@ -11,8 +11,10 @@ from pathlib import Path
 
 import pytest
 from aiohttp import web
+from msgspec import structs
 
 import fire_tui
+from fire_tui.store.writer import RunWriter
 from tests.command import finish, fire, start, wait_until
 from tests.formats.make_format_1 import ITEMS
 from tests.formats.released import STORED
@@ -163,6 +165,20 @@ def test_resume_goes_on_with_a_smaller_margin_and_then_to_the_end(racing):
         False,
         False,
     )
+
+
+@pytest.mark.slow
+def test_a_smaller_margin_brings_back_a_model_that_had_gone_further_than_the_other(racing):
+    server = racing()
+    race(server, choices(1200), "80 80b", "--margin", 15)
+    with RunWriter(Path("out")) as store:
+        stops = store.plan.stops | {"vllm/80b": max(store.plan.stops.values()) + 60}
+        store.save_plan(structs.replace(store.plan, stops=stops))
+    assert fire("resume", "out").code == 0
+    closer = fire("resume", "out", "--margin", 7, "--json")
+    assert closer.json["decision"]["status"] == "tie"
+    assert closer.json["decision"]["items"] > stops["vllm/80b"]
+    assert_nothing_bought_twice_or_lost(server, closer)
 
 
 @pytest.mark.slow
