@@ -158,14 +158,14 @@ class FireApp(App[Result]):
         gc.freeze()  # What is loaded stays for good, and walking it would hold up a key press.
         # While a thread works out figures, the loop waits this long after each query or write of its own.
         sys.setswitchinterval(_THREAD_TURN_SECONDS)
-        if self._has_terminal and not self.is_headless:
-            self._terminal_check = self.set_interval(1, self._hang_up_if_closed)
+        # Under nohup the user wants the run to outlive the terminal.
+        if self._has_terminal and not self.is_headless and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+            self.set_interval(1, self._exit_if_closed)
 
-    def _hang_up_if_closed(self) -> None:
+    def _exit_if_closed(self) -> None:
         """A terminal can close with no signal to us, and Textual would then read it for ever."""
         if not os.isatty(0):
-            self._terminal_check.stop()
-            signal.raise_signal(signal.SIGHUP)
+            self.exit()
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterator[SystemCommand]:
         for key_help in available_keys(screen):
