@@ -187,7 +187,7 @@ def test_view_ends_when_its_terminal_closes_without_a_signal(serve):
             output = b""
             while b"Quit" not in output:
                 output += terminal.read(65536)
-        assert child.wait(60) == 0
+        assert child.wait(60) == 2  # It has nowhere to print its result.
     finally:
         child.kill()
         child.wait()
