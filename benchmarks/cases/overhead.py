@@ -21,7 +21,7 @@ def overhead(bench: Bench) -> Iterator[Figure]:
         runs = {who: bench.measure(who, items, server) for who in everyone}
         server_cpu = server.counts().cpu_seconds / len(everyone)
     cpu = {who: ended.cpu_seconds for who, ended in runs.items()}
-    yield Figure("CPU over the floor's (we stream, it does not)", cpu[us] / cpu[floor], RATIO, at_most=1.35)
+    yield Figure("CPU over the floor's (we stream, it does not)", cpu[us] / cpu[floor], RATIO, at_most=1.1)
     yield Figure("CPU over the floor's, both streaming", cpu[us] / cpu[streaming_floor], RATIO)
     yield Figure("CPU over the floor's, neither streaming", cpu[us_whole] / cpu[floor], RATIO)
     if bench.peers:
