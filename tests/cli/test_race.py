@@ -354,6 +354,7 @@ def test_a_baseline_is_paired_by_the_golds_that_errata_give(racing):
     assert not unpaired("by-the-same")
 
 
+@pytest.mark.slow
 def test_a_report_names_the_baseline_by_its_run_and_model_and_never_by_its_path(racing):
     server, suite, stored = racing(), choices(12), Path("confidential/release").absolute()
     fire("run", suite, "-m", "vllm/90", "--url", server.url, "--out", stored)

@@ -93,6 +93,7 @@ def reread(server):
     return sorted(call.number for call in server.calls_to("m2"))
 
 
+@pytest.mark.slow
 def test_once_it_has_answered_only_score_can_change_it(serve):
     server = serve(answer)
     write('[run]\nreader = "vllm/m2"')
@@ -104,6 +105,7 @@ def test_once_it_has_answered_only_score_can_change_it(serve):
 
 
 @pytest.mark.parametrize("command", ["resume", "score"])
+@pytest.mark.slow
 def test_a_finished_run_takes_one(serve, command):
     server, elsewhere = serve(answer), serve(answer)
     assert evaluate(server, items()).result["doubtful"] == 3
@@ -116,6 +118,7 @@ def test_a_finished_run_takes_one(serve, command):
     assert "careful (reader)" in fire("report", ended.json["run"]).out
 
 
+@pytest.mark.slow
 def test_one_that_never_answered_can_be_dropped(serve):
     server = serve(lambda call: error(401) if call.model == "m2" else answer(call))
     before = evaluate(server, items()).result["score"]

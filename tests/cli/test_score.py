@@ -105,6 +105,7 @@ def test_what_cannot_be_scored_is_named(rows, words):
     assert (ended.code, words in ended.err, Path("new/run.db").exists()) == (2, True, False)
 
 
+@pytest.mark.slow
 def test_only_truncated_replies_are_asked_for_again(serve):
     def answer(call):
         return (

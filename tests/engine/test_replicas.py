@@ -64,6 +64,7 @@ def test_replicas_of_different_models_are_refused(serve, other):
     assert (ended.code, "different models" in ended.err, first.calls + second.calls) == (2, True, [])
 
 
+@pytest.mark.slow
 def test_a_resume_against_other_weights_is_refused_unless_vouched_for(serve):
     server = serve(lambda call: by_number(call) if len(server.calls) < 4 else error(402))
     server.models = [{"id": "m", "root": "/weights/step-100"}]
@@ -84,6 +85,7 @@ def test_the_limit_settles_just_above_the_servers_slots(slots):
     assert slots < limit <= slots * 1.25 + 4
 
 
+@pytest.mark.slow
 def test_a_server_with_room_is_filled_past_the_usual_limit(serve):
     async def answer(call):
         while server.most_in_flight < 200:

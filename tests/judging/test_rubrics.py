@@ -214,6 +214,7 @@ def test_a_drafted_question_keeps_all_that_the_model_is_to_see_and_its_checks(se
     assert "a is another question" in command(again, 2)
 
 
+@pytest.mark.slow
 def test_the_pages_own_commands(server, command, monkeypatch):
     page = PAGE.read_text("utf-8")
     Path("questions.csv").write_text(re.search("```csv\n(.*?)```", page, re.DOTALL)[1], "utf-8")

@@ -105,6 +105,7 @@ def test_an_id_with_a_control_character_can_be_named(serve):
     assert len(apply("q\x070,exclude,,,Ann,", "q\ufffd1,note,,,Ann,as a sheet has it")) == 2
 
 
+@pytest.mark.slow
 def test_reviews_go_along_into_other_runs(serve):
     server = serve()
     for shard in (1, 2):

@@ -198,6 +198,7 @@ def test_a_renamed_folder_is_followed_and_its_old_name_left_alone(serve, journal
 
 
 @pytest.mark.parametrize("delete", [shutil.rmtree, lambda folder: Path(folder, "run.db").unlink()])
+@pytest.mark.slow
 def test_a_deleted_run_stops_and_is_rescued(serve, journal, delete):
     process, server, gate = started(serve, 60, first=10)
     delete("out")
