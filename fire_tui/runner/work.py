@@ -64,11 +64,11 @@ def ready_to_work(
     `named` is what the user gave just now. No code is run but what it names.
     """
     store.begin(plan)
-    racing = _held_up_in_race(store, plan) if retry and plan.until_decided else []
     if retry:
         store.reopen_unscored()
     totals = stored_totals(store, plan)
     widen_samples(store, totals)
+    racing: Sequence[str] = ()
     if totals.race and not plan.scored_from:
         from fire_tui.engine.race import save_stops
 
@@ -120,10 +120,3 @@ def ready_to_work(
 
             servers.enter_context(functions_at_work(functions, [spec for _, spec in callees]))
         yield lambda: Run(store, totals, callees, solver)
-
-
-def _held_up_in_race(store: RunWriter, plan: Plan) -> list[str]:
-    """The models that will be asked more, once the replies that stopped their race have a score."""
-    if race := stored_totals(store, plan).race:
-        race.advance()
-    return race.remaining if race and race.ending == "unscored" else []
